@@ -1,0 +1,83 @@
+/** Plain JSON data, and the few things that every room does with it. */
+import type * as Schema from "effect/Schema"
+
+export type Json = Schema.Json
+export type JsonObject = Schema.JsonObject
+export type Path = ReadonlyArray<string | number>
+
+export const isArray = (json: unknown): json is ReadonlyArray<Json> => Array.isArray(json)
+
+export const isObject = (json: unknown): json is JsonObject =>
+  typeof json === "object" && json !== null && !Array.isArray(json)
+
+/** Assigns an own property, even one named `__proto__`. */
+export const put = (target: object, key: string, value: unknown): void => {
+  if (key === "__proto__") {
+    Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true })
+  } else {
+    ;(target as Record<string, unknown>)[key] = value
+  }
+}
+
+/** The same text for the same data, whatever the order of its keys. */
+export const canonical = (json: Json | undefined): string => {
+  if (typeof json !== "object" || json === null) return JSON.stringify(json ?? null)
+  let text = ""
+  if (isArray(json)) {
+    for (const item of json) text += `,${canonical(item)}`
+    return `[${text.slice(1)}]`
+  }
+  for (const key of Object.keys(json).toSorted()) {
+    if (json[key] !== undefined) text += `,${JSON.stringify(key)}:${canonical(json[key])}`
+  }
+  return `{${text.slice(1)}}`
+}
+
+export const nestsDeeperThan = (json: unknown, limit: number): boolean =>
+  typeof json === "object" &&
+  json !== null &&
+  (limit === 0 || Object.values(json).some((child) => nestsDeeperThan(child, limit - 1)))
+
+/** The data in `text`, or `undefined` when it is not JSON or nests too deep to walk. */
+export const tryParse = (text: string): Json | undefined => {
+  try {
+    const json: Json = JSON.parse(text)
+    return nestsDeeperThan(json, 100) ? undefined : json
+  } catch {
+    return undefined
+  }
+}
+
+/** `["items", 0, "a b"]` reads `$.items[0]["a b"]`. */
+export const formatPath = (path: Path, root = "$"): string =>
+  path.reduce<string>(
+    (text, key) =>
+      typeof key === "string" && /^[A-Za-z_][\w-]*$/.test(key) ? `${text}.${key}` : `${text}[${JSON.stringify(key)}]`,
+    root
+  )
+
+export interface Change {
+  readonly path: Path
+  readonly expected: Json | undefined
+  readonly actual: Json | undefined
+}
+
+/** Each place where two values differ in meaning. A tagged scalar, such as a date, is one place. */
+export function* changes(expected: Json | undefined, actual: Json | undefined, path: Path = []): Generator<Change> {
+  if (expected === actual) return
+  if (isArray(expected) && isArray(actual)) {
+    for (let index = 0; index < Math.max(expected.length, actual.length); index++) {
+      yield* changes(expected[index], actual[index], [...path, index])
+    }
+  } else if (isObject(expected) && isObject(actual) && !isTagged(expected) && !isTagged(actual)) {
+    for (const key of new Set([...Object.keys(expected), ...Object.keys(actual)])) {
+      yield* changes(own(expected, key), own(actual, key), [...path, key])
+    }
+  } else if (expected === undefined || actual === undefined || canonical(expected) !== canonical(actual)) {
+    yield { path, expected, actual }
+  }
+}
+
+const own = (json: JsonObject, key: string) => (Object.hasOwn(json, key) ? json[key] : undefined)
+
+const isTagged = (json: JsonObject) => typeof json["$"] === "string" && typeof json["value"] !== "object"
