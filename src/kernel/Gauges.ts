@@ -1,0 +1,69 @@
+/**
+ * Plays clock readings. Each gauge has its own sequence, which starts afresh at every answer and repeats its
+ * last value when it runs out, so that one read more or less cannot shift the others.
+ */
+import type { Entry } from "../cassette/Cassette.ts"
+import type { Gauge, Reading } from "./Operation.ts"
+
+interface Cursor {
+  readonly byAnswer: Map<number, Array<Reading>>
+  readonly estimate: (now: number) => number | bigint
+  after: number
+  index: number
+  /** How often the reading at `index` has been played. */
+  times: number
+  last: number | bigint | undefined
+}
+
+export class Gauges {
+  readonly #cursors = new Map<Gauge, Cursor>()
+  readonly #entryOf: (gauge: Gauge) => Entry | undefined
+  readonly #startedAt: number
+
+  constructor(entryOf: (gauge: Gauge) => Entry | undefined, startedAt: number) {
+    this.#entryOf = entryOf
+    this.#startedAt = startedAt
+  }
+
+  sample<A extends number | bigint>(gauge: Gauge<A>, after: number, now: number): A {
+    const cursor = this.#cursors.get(gauge) ?? this.#open(gauge)
+    if (cursor.after !== after) Object.assign(cursor, { after, index: 0, times: 0 })
+    const readings = cursor.byAnswer.get(after)
+    if (readings === undefined) {
+      const estimate = cursor.estimate(now)
+      return (cursor.last = cursor.last !== undefined && cursor.last > estimate ? cursor.last : estimate) as A
+    }
+    if (cursor.times >= readings[cursor.index]![2] && cursor.index + 1 < readings.length) {
+      cursor.index++
+      cursor.times = 0
+    }
+    cursor.times++
+    return (cursor.last = valueOf(readings[cursor.index]!)) as A
+  }
+
+  unsample(gauge: Gauge): void {
+    const cursor = this.#cursors.get(gauge)
+    if (cursor && cursor.times > 0) cursor.times--
+  }
+
+  #open(gauge: Gauge): Cursor {
+    const entry = this.#entryOf(gauge)
+    const readings = (entry?.value ?? []) as unknown as Array<Reading>
+    const first = readings[0]
+    const cursor: Cursor = {
+      byAnswer: Map.groupBy(readings, (reading) => reading[1]),
+      estimate: (now) =>
+        entry && first
+          ? valueOf(first) + gauge.fromMillis(Math.max(0, now - entry.start))
+          : gauge.fromMillis((gauge.wall ? this.#startedAt : 0) + now),
+      after: 0,
+      index: 0,
+      times: 0,
+      last: undefined
+    }
+    this.#cursors.set(gauge, cursor)
+    return cursor
+  }
+}
+
+const valueOf = ([value]: Reading): number | bigint => (typeof value === "string" ? BigInt(value) : value)

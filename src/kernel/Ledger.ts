@@ -1,0 +1,256 @@
+/** A run that is being recorded. It lives in memory, and is dropped unless the run is kept. */
+import * as Exit from "effect/Exit"
+import type * as Cassette from "../cassette/Cassette.ts"
+import * as Value from "../cassette/Value.ts"
+import { Gate } from "./Gate.ts"
+import { Line, round } from "./Line.ts"
+import type { Gauge, Operation, Reading } from "./Operation.ts"
+import * as Run from "./Run.ts"
+import * as Snapshot from "./Snapshot.ts"
+import * as Stock from "./Stock.ts"
+
+export interface Limits {
+  readonly maxBodyBytes: number
+  readonly maxEffectBytes: number
+  readonly maxEffects: number
+}
+
+export const unlimited: Limits = { maxBodyBytes: Infinity, maxEffectBytes: Infinity, maxEffects: Infinity }
+
+const variables = {
+  maxBodyBytes: "CASSETTE_MAX_BODY_BYTES",
+  maxEffectBytes: "CASSETTE_MAX_EFFECT_BYTES",
+  maxEffects: "CASSETTE_MAX_EFFECTS"
+}
+
+/** What is left out when a run's work outlasts its ledger. */
+export const tail = "The end of the run"
+
+const maxNoteBytes = 256 * 1024
+
+interface Series {
+  readonly start: number
+  readonly readings: Array<Reading<number | bigint>>
+}
+
+export class Ledger extends Run.Run {
+  readonly offline = false
+  readonly gate: Gate = new Gate(this)
+  limits: Limits
+  /** What may still be kept of effects. */
+  left: number
+  bodyBytes = 0
+  /** Calls that start later than this close the ledger. */
+  deadline = Infinity
+  /** Where the id comes from, when the run has one of its own. */
+  findId: (() => string | null | undefined) | undefined
+
+  readonly #startedAt = Stock.now()
+  readonly #lines: Array<Line> = []
+  #id: string | undefined
+  #omitted: Array<Cassette.Omission> | undefined
+  #cut = false
+  #series: Map<Gauge, Series> | undefined
+  #lookups: Map<string, { readonly line: Line; readonly value: unknown }> | undefined
+  #notes: Array<Omit<Cassette.Note, "value"> & { readonly value: unknown }> | undefined
+  #noteBudget: Snapshot.Budget | undefined
+  #waits = 0
+  #onIdle: (() => void) | undefined
+
+  constructor(boot: Run.Run | undefined, limits: Limits) {
+    super(boot)
+    this.limits = limits
+    this.left = limits.maxEffectBytes
+  }
+
+  get id(): string {
+    return (this.#id ??= this.findId?.()?.slice(0, 256) || Run.quietly(() => crypto.randomUUID()))
+  }
+
+  /** Past a limit the run goes on as before, but nothing more is written down. */
+  get recording(): boolean {
+    return !this.closed && !this.#cut
+  }
+
+  get busy(): boolean {
+    return this.#waits > 0 || this.gate.tasks > 0
+  }
+
+  /** About how much memory the ledger holds. */
+  get size(): number {
+    return this.bodyBytes + this.limits.maxEffectBytes - this.left || 0
+  }
+
+  elapsed(): number {
+    return Stock.now() - this.#startedAt
+  }
+
+  begin<Args, A, E>(op: Operation<Args, A>, args: Args): Line<Args, A, E> {
+    const start = this.elapsed()
+    if (start > this.deadline) this.closed = true
+    if (this.#lines.length >= this.limits.maxEffects) this.#exceed("maxEffects", "effects")
+    const line = new Line(this, op, args, start)
+    if (this.recording) this.#lines.push(line)
+    return line
+  }
+
+  read<Args, A>(op: Operation<Args, A>, args: Args, live: () => A): A {
+    let value: A
+    try {
+      value = op.role === "lookup" ? Run.quietly(live) : Run.unrecorded(live)
+    } catch (error) {
+      this.begin(op, args).write(Exit.fail(error))
+      throw error
+    }
+    const key = op.role === "lookup" && typeof args === "string" ? `${op.seam}.${op.name} ${args}` : undefined
+    const last = key === undefined ? undefined : this.#lookups?.get(key)
+    if (last && last.value === value && (typeof value !== "object" || value === null)) {
+      last.line.times++
+      return value
+    }
+    const line = this.begin(op, args)
+    line.write(Exit.succeed(value))
+    if (key !== undefined && this.recording) (this.#lookups ??= new Map()).set(key, { line, value })
+    return value
+  }
+
+  sample<A extends number | bigint>(gauge: Gauge<A>, live: () => A): A {
+    const value = Run.quietly(live)
+    if (!this.recording) return value
+    let series = (this.#series ??= new Map()).get(gauge)
+    if (series === undefined) this.#series.set(gauge, (series = { start: this.elapsed(), readings: [] }))
+    const last = series.readings.at(-1)
+    if (last?.[0] === value && last[1] === this.gate.order) last[2]++
+    else if ((this.left -= 24) < 0) this.#exceed("maxEffectBytes", "bytes of effects")
+    else series.readings.push([value, this.gate.order, 1])
+    return value
+  }
+
+  unsample(gauge: Gauge): void {
+    const readings = this.#series?.get(gauge)?.readings
+    if (this.recording && readings?.length && --readings.at(-1)![2] === 0) readings.pop()
+  }
+
+  defer(task: () => void): void {
+    this.gate.defer(task)
+  }
+
+  hold(work: PromiseLike<unknown>): void {
+    this.waitFor(1)
+    work.then(
+      () => this.waitFor(-1),
+      (error) => {
+        this.fail(error)
+        this.waitFor(-1)
+      }
+    )
+  }
+
+  note(kind: Cassette.Note["kind"], name: string, value: unknown): void {
+    const budget = (this.#noteBudget ??= { left: maxNoteBytes })
+    if (budget.left < 0) return
+    const at = round(this.elapsed())
+    try {
+      ;(this.#notes ??= []).push({ kind, at, name, value: Snapshot.take(value, budget) })
+    } catch (error) {
+      if (budget.left < 0) this.omit({ what: "The rest of the log", why: `it passed ${maxNoteBytes} bytes` })
+      else this.#notes!.push({ kind, at, name, value: `(unreadable: ${String(error)})` })
+    }
+  }
+
+  omit(omission: Cassette.Omission): void {
+    ;(this.#omitted ??= []).push(omission)
+    this.#cut ||= omission.fatal === true
+  }
+
+  /** Never throws: a value that cannot be kept cuts the ledger, and the app does not notice. */
+  snapshot(make: () => unknown): unknown {
+    if (!this.recording) return undefined
+    try {
+      return Snapshot.take(make(), this)
+    } catch (error) {
+      if (error instanceof Snapshot.OverBudget) this.#exceed("maxEffectBytes", "bytes of effects")
+      else this.omit(unreadable(error))
+      return undefined
+    }
+  }
+
+  snapshotBody(bytes: Uint8Array): Uint8Array | undefined {
+    if (this.bodyBytes + bytes.length > this.limits.maxBodyBytes) return this.#exceed("maxBodyBytes", "bytes of bodies")
+    this.bodyBytes += bytes.length
+    return new Uint8Array(bytes)
+  }
+
+  #exceed(limit: keyof Limits, unit: string): undefined {
+    if (!this.recording) return
+    this.omit({
+      what: "The rest of the run",
+      why: `it passed the limit of ${this.limits[limit]} ${unit}`,
+      fix: `Raise ${limit} (${variables[limit]}).`,
+      fatal: true
+    })
+  }
+
+  waitFor(change: number): void {
+    this.#waits += change
+    if (this.#waits === 0) this.#onIdle?.()
+  }
+
+  /** Closes once the run's work has ended, or after `millis`. Returns how to close it sooner. */
+  closeWhenIdle(millis: number, then: () => void): () => void {
+    const close = () => {
+      if (this.#onIdle === undefined) return
+      this.#onIdle = this.gate.onDrained = undefined
+      if (this.busy)
+        this.omit({
+          what: tail,
+          why: `it went on until the app closed, or for over ${millis} ms after its result`,
+          fix: "Raise lingerMs (CASSETTE_LINGER_MS)."
+        })
+      this.closed = true
+      cancel()
+      then()
+    }
+    // A later turn, because the microtasks of this one may start more work.
+    this.#onIdle = this.gate.onDrained = () => Stock.immediately(() => this.busy || close())
+    // Through the gate, so that the ledger ends between two answers and not in the middle of one.
+    const cancel = Stock.after(millis, () =>
+      this.gate.pass((done) => Stock.immediately(() => done(Exit.void)), { settle() {} }, close)
+    )
+    this.#onIdle()
+    return close
+  }
+
+  /** What the ledger holds, encoded. This is where the cost of a kept run is paid. */
+  contents(): {
+    readonly entries: ReadonlyArray<Cassette.Entry>
+    readonly notes: ReadonlyArray<Cassette.Note>
+    readonly omitted: ReadonlyArray<Cassette.Omission>
+  } {
+    const omitted = [...(this.#omitted ?? [])]
+    const entries = this.#lines.flatMap((line) => {
+      try {
+        return line.toEntry() ?? []
+      } catch (error) {
+        omitted.push(unreadable(error))
+        return []
+      }
+    })
+    for (const [{ seam, name }, { start, readings }] of this.#series ?? []) {
+      const value = readings.map(([read, ...rest]) => [typeof read === "bigint" ? String(read) : read, ...rest])
+      if (value.length > 0) entries.push({ seam, op: name, value, start: round(start), ambient: true })
+    }
+    return {
+      entries,
+      notes: (this.#notes ?? []).map((note) => ({ ...note, value: Value.encode(note.value) })),
+      omitted
+    }
+  }
+}
+
+const unreadable = (error: unknown): Cassette.Omission => ({
+  what: "A call",
+  why: `one of its values could not be copied (${error instanceof Error ? error.message : "it threw"})`,
+  fix: "Give the seam a Schema for that value.",
+  fatal: true
+})

@@ -1,0 +1,85 @@
+/** Finds the recorded entry for a call: by content, then by occurrence. Never "the next entry". */
+import type { Entry } from "../cassette/Cassette.ts"
+import * as Json from "../cassette/Json.ts"
+import type { Match, Operation } from "./Operation.ts"
+
+export interface Options {
+  readonly match?: Match | undefined
+  /** Blanks what is secret by name. Asked only when no entry matches exactly. */
+  readonly withoutSecrets?: ((identity: Json.Json) => Json.Json) | undefined
+  /** Every entry may be played again. */
+  readonly repeat?: boolean | undefined
+}
+
+export type Found =
+  | { readonly entry: Entry; readonly exact: boolean }
+  | { readonly entry?: undefined; readonly exhausted: boolean }
+
+/** Equal calls, in the order in which they were made. */
+interface Turns {
+  readonly entries: Array<Entry>
+  next: number
+}
+
+export class Matcher {
+  readonly #options: Options
+  readonly #byOperation: Map<string, Array<Entry>>
+  // Keys are worked out on first use and never stored, so the rules can change after recording.
+  readonly #indexes = new Map<string, Map<string, Turns>>()
+  readonly #taken = new Map<Entry, number>()
+
+  constructor(entries: ReadonlyArray<Entry>, options: Options) {
+    this.#options = options
+    this.#byOperation = Map.groupBy(entries, (entry) => `${entry.seam}.${entry.op}`)
+  }
+
+  entriesOf(op: { readonly seam: string; readonly name: string }): ReadonlyArray<Entry> {
+    return this.#byOperation.get(`${op.seam}.${op.name}`) ?? []
+  }
+
+  isTaken(entry: Entry): boolean {
+    return this.#taken.has(entry)
+  }
+
+  /** What identifies a call with these stored arguments. */
+  identity(op: Operation, args: Json.Json | undefined, exact = true): Json.Json {
+    const { match = {}, withoutSecrets } = this.#options
+    const own = op.identify && args !== undefined ? op.identify(args, match) : (args ?? null)
+    const identity = match.identify ? match.identify(own, { seam: op.seam, op: op.name }) : own
+    return exact || !withoutSecrets ? identity : withoutSecrets(identity)
+  }
+
+  take(op: Operation, args: Json.Json | undefined): Found {
+    let exhausted = false
+    for (const exact of this.#options.withoutSecrets ? [true, false] : [true]) {
+      const turns = this.#index(op, exact).get(Json.canonical(this.identity(op, args, exact)))
+      if (turns === undefined) continue
+      const entry = this.#next(op, turns)
+      if (entry) {
+        this.#taken.set(entry, (this.#taken.get(entry) ?? 0) + 1)
+        return { entry, exact }
+      }
+      exhausted = true
+    }
+    return { exhausted }
+  }
+
+  #next(op: Operation, turns: Turns) {
+    const { entries } = turns
+    const isSpent = (entry: Entry | undefined) => entry && (this.#taken.get(entry) ?? 0) >= (entry.times ?? 1)
+    while (isSpent(entries[turns.next])) turns.next++
+    if (turns.next < entries.length) return entries[turns.next]
+    return this.#options.repeat || op.role === "lookup" ? entries.at(-1) : entries.findLast((entry) => entry.repeat)
+  }
+
+  #index(op: Operation, exact: boolean) {
+    const name = `${exact} ${op.seam}.${op.name}`
+    let index = this.#indexes.get(name)
+    if (index === undefined) {
+      const groups = Map.groupBy(this.entriesOf(op), (entry) => Json.canonical(this.identity(op, entry.args, exact)))
+      index = new Map(Array.from(groups, ([key, entries]) => [key, { entries, next: 0 }]))
+      this.#indexes.set(name, index)
+    }
+    return index
+  }
+}

@@ -1,0 +1,204 @@
+/**
+ * Reads the body of a `Request` or `Response` through a call, as far as the app reads it and no further.
+ * The message keeps its identity and its native body: only its prototype changes, which costs far less than a clone.
+ */
+import type * as Cassette from "../cassette/Cassette.ts"
+import type { Operation } from "./Operation.ts"
+import * as Perform from "./Perform.ts"
+import type * as Run from "./Run.ts"
+
+type Message = Request | Response
+
+interface Tap {
+  readonly run: Run.Run
+  readonly open: () => Run.Call<any, any>
+  /** The prototype that the tap stands in front of. */
+  readonly stock: object
+  stream?: ReadableStream<Uint8Array<ArrayBuffer>> | null
+  used?: boolean
+}
+
+const TapKey = Symbol("effect-cassette/Tap")
+type Tapped = Message & { [TapKey]: Tap }
+
+const Clone: Operation<string> = { seam: "body", name: "clone", role: "optional" }
+
+// Hono's Node adapter swaps these globals for look-alikes.
+const { Request: NativeRequest, Response: NativeResponse } = globalThis
+const decoder = new TextDecoder()
+
+const stock = <K extends keyof Message>(message: Tapped, key: K): Message[K] =>
+  Reflect.get(message[TapKey].stock, key, message)
+
+const unusable = () => new TypeError("Body is unusable: Body has already been read")
+
+const readAll = (message: Tapped): Promise<Uint8Array<ArrayBuffer>> => {
+  const tap = message[TapKey]
+  if (tap.used || tap.stream?.locked) return Promise.reject(unusable())
+  tap.used = true
+  const call = tap.open()
+  return Perform.askPromise<Uint8Array>(
+    (live, deliver) => call.rest(live, deliver),
+    () =>
+      stock(message, "arrayBuffer")
+        .call(message)
+        .then((buffer) => new Uint8Array(buffer))
+  ) as Promise<Uint8Array<ArrayBuffer>>
+}
+
+const reparse = async (message: Tapped) => {
+  const type = message.headers.get("content-type")
+  return new NativeResponse(await readAll(message), type === null ? {} : { headers: { "content-type": type } })
+}
+
+/** Pulls one chunk through `open()` for each that is asked of it. */
+const pullThrough = (open: () => Run.Call<any, any>, source: () => ReadableStream<Uint8Array>, onUse?: () => void) => {
+  let call: Run.Call<any, any> | undefined
+  let reader: ReadableStreamDefaultReader<Uint8Array> | undefined
+  let cancelled = false
+  const read = async (): Promise<Uint8Array | undefined> => {
+    const { value } = await (reader ??= source().getReader()).read()
+    return value?.length === 0 ? read() : value
+  }
+  return new ReadableStream({
+    type: "bytes",
+    async pull(controller) {
+      onUse?.()
+      const opened = (call ??= open())
+      const chunk = await Perform.askPromise<Uint8Array | undefined>(
+        (live, deliver) => opened.chunk(live, deliver),
+        read
+      )
+      if (cancelled) return
+      // A byte stream takes the memory that it is given, which a Buffer may share with others.
+      if (chunk) return controller.enqueue(new Uint8Array(chunk))
+      controller.close()
+      controller.byobRequest?.respond(0)
+    },
+    cancel(reason) {
+      cancelled = true
+      onUse?.()
+      ;(reader ?? source()).cancel(reason).catch(() => {})
+    }
+  })
+}
+
+const readers = {
+  arrayBuffer(this: Tapped) {
+    return readAll(this).then((bytes) => bytes.buffer)
+  },
+  bytes(this: Tapped) {
+    return readAll(this)
+  },
+  text(this: Tapped) {
+    return readAll(this).then((bytes) => decoder.decode(bytes))
+  },
+  json(this: Tapped) {
+    return readAll(this).then((bytes) => JSON.parse(decoder.decode(bytes)))
+  },
+  blob(this: Tapped) {
+    return reparse(this).then((response) => response.blob())
+  },
+  formData(this: Tapped) {
+    return reparse(this).then((response) => response.formData())
+  },
+  get body() {
+    const message = this as unknown as Tapped
+    const tap = message[TapKey]
+    if (tap.stream !== undefined) return tap.stream
+    const source = stock(message, "body")
+    if (tap.used) return source
+    return (tap.stream =
+      source &&
+      pullThrough(
+        tap.open,
+        () => source,
+        () => (tap.used = true)
+      ))
+  },
+  get bodyUsed() {
+    const message = this as unknown as Tapped
+    return message[TapKey].used || stock(message, "bodyUsed")
+  },
+  clone(this: Tapped): Message {
+    const { run, stream, used } = this[TapKey]
+    if (used || stream?.locked) throw unusable()
+    const open = once(() => run.begin(Clone, this.url))
+    if (!run.offline) return tap((stock(this, "clone") as () => Message).call(this), run, open)
+    if ("method" in this)
+      return request({ method: this.method, url: this.url, headers: headersOf(this.headers) }, run, open)
+    const { status, statusText, url, redirected } = this
+    return response({ status, statusText, url, redirected, headers: headersOf(this.headers) }, run, open)
+  }
+}
+
+/** Gives a function that puts `overrides` in front of an object's prototype, and returns that prototype. */
+export const shadowing = (overrides: object): ((target: object) => object) => {
+  const shadows = new WeakMap<object, object>()
+  return (target) => {
+    const prototype: object = Object.getPrototypeOf(target)
+    let shadow = shadows.get(prototype)
+    if (!shadow)
+      shadows.set(prototype, (shadow = Object.create(prototype, Object.getOwnPropertyDescriptors(overrides))))
+    Object.setPrototypeOf(target, shadow!)
+    return prototype
+  }
+}
+
+const shadowReaders = shadowing(readers)
+
+export const once = <A>(make: () => A): (() => A) => {
+  let made: A | undefined
+  return () => (made ??= make())
+}
+
+/** `open` gives the call that the body belongs to. It is asked when the app first reads. */
+export const tap = <M extends Message>(message: M, run: Run.Run, open: () => Run.Call<any, any>): M => {
+  if (isTapped(message)) return message
+  ;(message as Message as Tapped)[TapKey] = { run, open, stock: shadowReaders(message) }
+  return message
+}
+
+export const isTapped = (message: Message): boolean => TapKey in message
+
+export const hasBody = (method: string): boolean => method !== "GET" && method !== "HEAD"
+
+export const headersOf = (headers: Headers): Cassette.Headers => {
+  const cookies = headers.getSetCookie()
+  return { ...Object.fromEntries(headers), ...(cookies.length > 0 && { "set-cookie": cookies }) }
+}
+
+export const toHeaders = (headers: Cassette.Headers): Array<[string, string]> =>
+  Object.entries(headers).flatMap(([name, values]) => [values].flat().map((value): [string, string] => [name, value]))
+
+// Code that hands a message to the runtime reads its native body, so on replay that too comes from the tape.
+const played = (open: () => Run.Call<any, any>) => pullThrough(open, () => new ReadableStream())
+
+/** A recorded request, whose body is played from `open()`. */
+export const request = (
+  head: Pick<Cassette.RequestInput, "method" | "url" | "headers">,
+  run: Run.Run,
+  open: () => Run.Call<any, any>
+): Request => {
+  const { method, url } = head
+  const headers = toHeaders(head.headers)
+  if (!hasBody(method)) return new NativeRequest(url, { method, headers })
+  return tap(new NativeRequest(url, { method, headers, body: played(open), duplex: "half" } as RequestInit), run, open)
+}
+
+export interface ResponseHead extends Pick<Cassette.Response, "status" | "headers"> {
+  readonly statusText?: string | undefined
+  readonly url?: string | undefined
+  readonly redirected?: boolean | undefined
+}
+
+export const isBodiless = (status: number): boolean => status === 204 || status === 205 || status === 304
+
+/** A recorded response, whose body is played from `open()`. Without `open` it has no body. */
+export const response = (head: ResponseHead, run: Run.Run, open?: () => Run.Call<any, any>): Response => {
+  const { status, statusText = "", url = "", redirected = false } = head
+  const body = open && !isBodiless(status) ? played(open) : null
+  const message = new NativeResponse(body, { status, statusText, headers: toHeaders(head.headers) })
+  Object.defineProperties(message, { url: { value: url }, redirected: { value: redirected } })
+  return body && open ? tap(message, run, open) : message
+}
