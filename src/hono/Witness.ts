@@ -1,0 +1,100 @@
+/**
+ * Tells the current run about Hono's context: its route, its error and its variables. Hono has no hook for this
+ * that reaches a bare `app.fetch`, and a middleware would cost every request more than the rest of recording does,
+ * so the getters that a handler or an error handler goes through introduce the context instead.
+ */
+import { type Context, Hono } from "hono"
+import { matchedRoutes } from "hono/route"
+import * as Message from "../kernel/Message.ts"
+import * as Run from "../kernel/Run.ts"
+
+const validationTargets = ["json", "form", "query", "param", "header", "cookie"]
+
+class Witness implements Run.Framework {
+  readonly #context: Context
+  constructor(context: Context) {
+    this.#context = context
+  }
+
+  error() {
+    return this.#context.error
+  }
+
+  /** The endpoint that the request was meant for, even when a middleware answered first. */
+  route() {
+    const { req } = this.#context
+    const routes = matchedRoutes(this.#context)
+    const endpoint = routes.findIndex(({ handler, method }) => handler.length < 2 || method !== "ALL")
+    const index = endpoint === -1 ? routes.length - 1 : endpoint
+    if (index === -1) return undefined
+    const current = req.routeIndex
+    const params: Record<string, string> = {}
+    for (req.routeIndex = 0; req.routeIndex <= index; req.routeIndex++) Object.assign(params, req.param())
+    req.routeIndex = current
+    return { route: routes[index]!.path, params }
+  }
+
+  *notes(variables: ReadonlyArray<string>) {
+    const context = this.#context
+    for (const target of validationTargets) {
+      const value = context.req.valid(target as never)
+      if (value !== undefined) yield ["validated", target, value] as const
+    }
+    for (const name of variables) {
+      if (context.get(name) !== undefined) yield ["variable", name, context.get(name)] as const
+    }
+  }
+}
+
+const introduce = (context: Context) => {
+  const run = Run.current()
+  if (run) run.framework ??= new Witness(context)
+  return run
+}
+
+const noticingStreams =
+  (run: Run.Run, respond: (...args: Array<unknown>) => Response) =>
+  (...args: Array<unknown>) => {
+    run.streaming ||= args[0] instanceof ReadableStream
+    return respond(...args)
+  }
+
+let users = 0
+let restore = () => {}
+
+/** Older releases of Hono 4 do not export the class. */
+const contextPrototype = Message.once(() => {
+  let prototype!: object
+  const probe = new Hono().get("/", (context) => {
+    prototype = Object.getPrototypeOf(context)
+    return {} as Response
+  })
+  void probe.fetch({ method: "GET", url: "http://localhost/" } as Request)
+  return prototype
+})
+
+const patch = () => {
+  const prototype = contextPrototype()
+  const stock = Object.getOwnPropertyDescriptors(prototype) as Record<string, PropertyDescriptor | undefined>
+  // In Hono 4 only `req` is a getter.
+  for (const name of ["req", "text", "json", "html", "redirect", "body", "newResponse"]) {
+    const getter = stock[name]?.get
+    if (!getter) continue
+    const takesStreams = name === "body" || name === "newResponse"
+    Object.defineProperty(prototype, name, {
+      get(this: Context) {
+        const run = introduce(this)
+        return run && takesStreams ? noticingStreams(run, getter.call(this)) : getter.call(this)
+      }
+    })
+  }
+  return () => void Object.defineProperties(prototype, stock as PropertyDescriptorMap)
+}
+
+/** Returns how to take the watch off again. */
+export const install = (): (() => void) => {
+  if (users++ === 0) restore = patch()
+  return () => {
+    if (--users === 0) restore()
+  }
+}

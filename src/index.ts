@@ -1,0 +1,8 @@
+export * as App from "./api/App.ts"
+export * as Cassette from "./api/Cassette.ts"
+export * as Recorder from "./api/Recorder.ts"
+export * as Seam from "./api/Seam.ts"
+export * as HonoApp from "./hono/HonoApp.ts"
+export * as Replayer from "./replayer/Replayer.ts"
+export * as Seams from "./seams/Seams.ts"
+export { CassetteStore, StoreError } from "./stores/CassetteStore.ts"

@@ -1,0 +1,124 @@
+/** The response of a run that is kept, copied as the client receives it. */
+import * as Exit from "effect/Exit"
+import { Buffer } from "node:buffer"
+import * as Body from "../cassette/Body.ts"
+import type * as Cassette from "../cassette/Cassette.ts"
+import * as Message from "../kernel/Message.ts"
+import type { Operation } from "../kernel/Operation.ts"
+import * as Run from "../kernel/Run.ts"
+import * as Stock from "../kernel/Stock.ts"
+
+const HangUp: Operation<void, unknown> = { seam: "response", name: "cancel", role: "event" }
+
+export class Copy {
+  readonly status: number
+  readonly headers: Cassette.Headers
+  readonly ended: Promise<void>
+  size = 0
+  /** The body passed its limit. */
+  overflowed = false
+  readonly #limit: number
+  readonly #chunks: Array<Uint8Array> = []
+  #partial: Cassette.Response["partial"] | null = null
+  #resolve!: () => void
+
+  constructor(response: Response, limit: number) {
+    this.status = response.status
+    this.headers = Message.headersOf(response.headers)
+    this.#limit = Math.max(0, limit)
+    this.ended = new Promise((resolve) => (this.#resolve = resolve))
+  }
+
+  get isOpen(): boolean {
+    return this.#partial === null
+  }
+
+  append(chunk: Uint8Array | string): void {
+    if (!this.isOpen) return
+    const room = this.#limit - this.size
+    const bytes = Buffer.from(chunk.slice(0, room + 1))
+    this.#chunks.push(bytes.subarray(0, room))
+    this.size += Math.min(bytes.length, room)
+    this.overflowed = bytes.length > room
+    if (this.overflowed) this.end("cut")
+  }
+
+  end(partial?: Cassette.Response["partial"]): void {
+    if (!this.isOpen) return
+    this.#partial = partial
+    this.#resolve()
+  }
+
+  toResponse(): Cassette.Response {
+    const partial = this.isOpen ? "cut" : this.#partial
+    const body = Body.encode(Body.concat(this.#chunks))
+    return { status: this.status, headers: this.headers, body, ...(partial && { partial }) }
+  }
+}
+
+export const isStream = (response: Response, run: Run.Run): boolean => run.streaming || Message.isTapped(response)
+
+/** Gives the response to send in place of `response`, which fills `copy` as it is read. */
+export const relay = (response: Response, run: Run.Run, copy: Copy): Response => {
+  // An upgrade has no body, and cannot be built anew.
+  const reader = response.status < 200 ? undefined : response.body?.getReader()
+  if (reader === undefined) {
+    copy.end()
+    return response
+  }
+  let hangUp: ((reason: unknown) => void) | undefined
+  run.begin(HangUp, undefined).answer(
+    (done) => void (hangUp = (reason) => done(Exit.succeed(reason))),
+    (exit) => {
+      if (exit._tag === "Failure") return
+      copy.end("aborted")
+      reader.cancel(exit.value).catch(() => {})
+    }
+  )
+  let cancelled = false
+  const body = new ReadableStream<Uint8Array>(
+    {
+      async pull(controller) {
+        try {
+          const { done, value } = await Run.within(run, () => reader.read())
+          if (cancelled) return
+          if (done) copy.end()
+          else copy.append(value)
+          return done ? controller.close() : controller.enqueue(value)
+        } catch (error) {
+          run.fail(error)
+          copy.end()
+          controller.error(error)
+        }
+      },
+      cancel(reason) {
+        cancelled = true
+        hangUp?.(reason)
+      }
+    },
+    { highWaterMark: 0 }
+  )
+  return new Response(body, { status: response.status, statusText: response.statusText, headers: response.headers })
+}
+
+/**
+ * Like `relay`, but a body that is already complete goes out untouched, with its length. No runtime says which
+ * kind a body is, so this gives a clone one turn to finish.
+ */
+export const capture = async (response: Response, run: Run.Run, copy: Copy): Promise<Response> => {
+  if (isStream(response, run) || response.status < 200) return relay(response, run, copy)
+  const reader = response.clone().body?.getReader()
+  const whole = async () => {
+    const first = await reader?.read()
+    return !first || first.done ? "" : (await reader!.read()).done && first.value
+  }
+  const nextTurn = new Promise<false>((resolve) => Stock.immediately(() => resolve(false)))
+  const body = await Promise.race([Run.within(run, whole).catch(() => false as const), nextTurn])
+  if (body === false) {
+    reader?.cancel().catch(() => {})
+    return relay(response, run, copy)
+  }
+  copy.append(body)
+  copy.end()
+  return response
+}

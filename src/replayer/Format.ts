@@ -1,0 +1,50 @@
+/** A report as text. Recorded text stays text: it cannot send escape codes to a terminal. */
+import * as Json from "../cassette/Json.ts"
+import * as Summary from "../cassette/Summary.ts"
+import type { Difference, Report } from "./Report.ts"
+
+const maxShown = 20
+
+/** Shows control and direction characters, other than newline and tab, as escapes. */
+export const printable = (text: string): string =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`)
+
+const indent = (text: string, by: string) => text.replace(/^/gm, by)
+
+const side = (label: string, json: Json.Json | undefined) =>
+  `\n  ${label} ${indent(Summary.excerpt(Summary.value(json), 600), "            ").trimStart()}`
+
+export const difference = (found: Difference): string =>
+  "expected" in found || "actual" in found
+    ? found.message + side("recorded:", found.expected) + side("replayed:", found.actual)
+    : found.message
+
+/** The error as this process threw it, so that its lines are one click away, and then its causes. */
+const stack = (error: Json.Json | undefined): string => {
+  if (!Json.isObject(error) || error["$"] !== "error") return error === undefined ? "" : Summary.value(error)
+  const frames = ((error["stack"] as string | undefined) ?? "").split("\n").filter((line) => /^\s+at /.test(line))
+  const own = frames.filter((line) => !/node_modules|[( ](node|ext|native):|\(native\)/.test(line))
+  const cause = Json.isObject(error["value"]) ? error["value"]["cause"] : undefined
+  const causeText = Json.isObject(cause) && cause["$"] === "error" ? [`Caused by ${stack(cause)}`] : []
+  return [Summary.error(error), ...(own.length > 0 ? own : frames), ...causeText].join("\n")
+}
+
+export const headline = (report: Report): string => {
+  const subject = [report.route, report.id !== undefined && `(${report.id})`].filter(Boolean).join(" ")
+  const status = report.actual?.response ? ` → ${report.actual.response.status}` : ""
+  return `${report.verdict}  ${subject}${status}`.trimEnd()
+}
+
+/** The verdict, each difference, the live error and the warnings. The verdict is the first word. */
+export const report = (result: Report): string => {
+  const { differences, warnings, reason } = result
+  const hidden = differences.length - maxShown
+  const paragraphs = [
+    reason,
+    ...differences.slice(0, maxShown).map(difference),
+    hidden > 0 && `…and ${hidden} more.`,
+    stack(result.actual?.error),
+    ...warnings.map((warning) => `Note: ${warning}`)
+  ]
+  return printable([headline(result), ...paragraphs.flatMap((text) => (text ? indent(text, "  ") : []))].join("\n\n"))
+}

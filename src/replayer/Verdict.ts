@@ -1,0 +1,70 @@
+/** Judges what a replay did against what was recorded. */
+import type { Cassette } from "../cassette/Cassette.ts"
+import * as Summary from "../cassette/Summary.ts"
+import * as Stock from "../kernel/Stock.ts"
+import * as Assemble from "../recorder/Assemble.ts"
+import * as Redaction from "../redaction/Redaction.ts"
+import * as CallDifferences from "./CallDifferences.ts"
+import type { Played } from "./Engine.ts"
+import * as OutcomeDifferences from "./OutcomeDifferences.ts"
+import { type Difference, refused, type Report } from "./Report.ts"
+
+const runtimeName = (runtime: string) => runtime.split(" ")[0]
+
+const bootDifferences = (played: Played, cassette: Cassette): Array<Difference> => {
+  const messages = [
+    ...new Set(
+      played.bootMisses.map(({ call }) => `The boot made a call that is not in the cassette: ${Summary.call(call)}`)
+    )
+  ]
+  if (messages.length === 0 && "bootError" in played) {
+    messages.push(`The app did not boot: ${Summary.error(Assemble.encodeResult(played.bootError))}`)
+  }
+  if (played.unhandled) messages.push(`The app has no handler for the ${Summary.route(cassette)}.`)
+  return messages.map((message) => ({ kind: "boot", message }))
+}
+
+const warningsOf = ({ tape }: Played, cassette: Cassette, differences: ReadonlyArray<Difference>): Array<string> => {
+  const warnings = cassette.omitted.map(({ what, why }) => `${what} is not in the cassette, because ${why}.`)
+  const has = (kind: Difference["kind"]) => differences.some((difference) => difference.kind === kind)
+  if (has("new")) warnings.push(CallDifferences.warmCache)
+  if (has("error") && runtimeName(cassette.runtime) !== runtimeName(Stock.runtime)) {
+    warnings.push(`This was recorded on ${cassette.runtime}, which may word its own errors differently.`)
+  }
+  if (tape?.sequencer.overtaking && differences.length === 0)
+    warnings.push("The calls were made in another order than recorded.")
+  for (const call of new Set(tape?.played.flatMap(({ exact, call }) => (exact ? [] : Summary.call(call))))) {
+    warnings.push(`A secret argument differs from its stand-in, and was not compared: ${Summary.excerpt(call)}`)
+  }
+  const supplied = cassette.ledger.filter((entry) => entry.source !== undefined).length
+  if (supplied > 0) warnings.push(`${supplied} of the answers were not recorded in production.`)
+  return warnings
+}
+
+export const judge = (cassette: Cassette, played: Played): Report => {
+  const { tape, stuck, outcome } = played
+  const refusal = tape?.refusal ?? played.boot.refusal
+  if (refusal) return refused(refusal, cassette.id)
+
+  const calls = [
+    ...bootDifferences(played, cassette),
+    ...(tape ? CallDifferences.find(tape, cassette.ledger) : []),
+    ...(stuck ? [CallDifferences.stuck(stuck, tape ? "replay" : "boot")] : [])
+  ]
+  const results = tape
+    ? OutcomeDifferences.find(cassette.outcome, outcome, {
+        acrossRuntimes: runtimeName(cassette.runtime) !== runtimeName(Stock.runtime),
+        withoutSecrets: Redaction.withoutSecrets(cassette)
+      })
+    : []
+  const differences = [...calls, ...results]
+  return {
+    verdict: calls.length > 0 ? "diverged" : results.length > 0 ? "mismatch" : "reproduced",
+    id: cassette.id,
+    route: Summary.route(cassette),
+    expected: cassette.outcome,
+    actual: outcome,
+    differences,
+    warnings: warningsOf(played, cassette, differences)
+  }
+}
