@@ -1,13 +1,10 @@
 /** A report as text. Recorded text stays text: it cannot send escape codes to a terminal. */
 import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
+import { printable } from "./Printable.ts"
 import type { Difference, Report } from "./Report.ts"
 
 const maxShown = 20
-
-/** Shows control and direction characters, other than newline and tab, as escapes. */
-export const printable = (text: string): string =>
-  text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`)
 
 const indent = (text: string, by: string) => text.replace(/^/gm, by)
 
