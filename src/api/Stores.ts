@@ -1,0 +1,5 @@
+export { CassetteStore, type Filter as StoreFilter, type Listed, StoreError } from "../stores/CassetteStore.ts"
+export * as FileStore from "../stores/FileStore.ts"
+export * as Lookup from "../stores/Lookup.ts"
+export * as MemoryStore from "../stores/MemoryStore.ts"
+export type { Pointer } from "../stores/Pointer.ts"

@@ -1,0 +1,37 @@
+/** Reading and writing one file safely. */
+import { randomBytes } from "node:crypto"
+import { createReadStream } from "node:fs"
+import * as Fs from "node:fs/promises"
+import * as Path from "node:path"
+import { buffer } from "node:stream/consumers"
+import { maxBytes } from "../cassette/Document.ts"
+
+export const isTemporary = (name: string): boolean => /^\.cassette-[0-9a-f]{16}\.tmp$/.test(name)
+
+/** Writes a file whole or not at all. The file, and any folder that it needs, is for its owner only. */
+export const writeAtomic = async (path: string, data: string | Uint8Array): Promise<void> => {
+  const target = await Fs.realpath(path).catch(() => path)
+  const folder = Path.dirname(target)
+  const temporary = Path.join(folder, `.cassette-${randomBytes(8).toString("hex")}.tmp`)
+  await Fs.mkdir(folder, { recursive: true, mode: 0o700 })
+  const file = await Fs.open(temporary, "wx", 0o600)
+  try {
+    await file
+      .writeFile(data)
+      .then(() => file.sync())
+      .finally(() => file.close())
+    await Fs.rename(temporary, target)
+  } catch (error) {
+    await Fs.rm(temporary, { force: true })
+    throw error
+  }
+}
+
+/** For `catch`: a file that is not there gives `undefined`. */
+export const ifMissing = (error: NodeJS.ErrnoException): undefined => {
+  if (error.code !== "ENOENT") throw error
+}
+
+/** Stops one byte past the limit for a cassette, which is enough for `parse` to refuse it. */
+export const read = (path: string): Promise<Uint8Array | undefined> =>
+  buffer(createReadStream(path, { end: maxBytes })).catch(ifMissing)
