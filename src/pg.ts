@@ -1,0 +1,1 @@
+export * as PgSeam from "./seams/PgSeam.ts"
