@@ -16,6 +16,8 @@ interface Tap {
   readonly stock: object
   stream?: ReadableStream<Uint8Array<ArrayBuffer>> | null
   used?: boolean
+  /** `stream` is this response's share of a body that was cloned. */
+  teed?: boolean
 }
 
 const TapKey = Symbol("effect-cassette/Tap")
@@ -32,10 +34,17 @@ const stock = <K extends keyof Message>(message: Tapped, key: K): Message[K] =>
 
 const unusable = () => new TypeError("Body is unusable: Body has already been read")
 
+// A message without a body stays unused, however often it is read.
+const isUnusable = (message: Tapped) => {
+  const tap = message[TapKey]
+  return (tap.used && message.bodyUsed) || tap.stream?.locked
+}
+
 const readAll = (message: Tapped): Promise<Uint8Array<ArrayBuffer>> => {
   const tap = message[TapKey]
-  if (tap.used || tap.stream?.locked) return Promise.reject(unusable())
+  if (isUnusable(message)) return Promise.reject(unusable())
   tap.used = true
+  if (tap.teed) return new NativeResponse(tap.stream).arrayBuffer().then((buffer) => new Uint8Array(buffer))
   const call = tap.open()
   return Perform.askPromise<Uint8Array>(
     (live, deliver) => call.rest(live, deliver),
@@ -56,6 +65,7 @@ const pullThrough = (open: () => Run.Call<any, any>, source: () => ReadableStrea
   let call: Run.Call<any, any> | undefined
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined
   let cancelled = false
+  let cutOff: Run.Cancel | undefined
   const read = async (): Promise<Uint8Array | undefined> => {
     const { value } = await (reader ??= source().getReader()).read()
     return value?.length === 0 ? read() : value
@@ -66,7 +76,7 @@ const pullThrough = (open: () => Run.Call<any, any>, source: () => ReadableStrea
       onUse?.()
       const opened = (call ??= open())
       const chunk = await Perform.askPromise<Uint8Array | undefined>(
-        (live, deliver) => opened.chunk(live, deliver),
+        (live, deliver) => (cutOff = opened.chunk(live, deliver)),
         read
       )
       if (cancelled) return
@@ -78,6 +88,8 @@ const pullThrough = (open: () => Run.Call<any, any>, source: () => ReadableStrea
     cancel(reason) {
       cancelled = true
       onUse?.()
+      // Or the read that is waiting would be recorded as the end of the body.
+      cutOff?.()
       ;(reader ?? source()).cancel(reason).catch(() => {})
     }
   })
@@ -118,17 +130,23 @@ const readers = {
   },
   get bodyUsed() {
     const message = this as unknown as Tapped
-    return message[TapKey].used || stock(message, "bodyUsed")
+    const { run, used, teed } = message[TapKey]
+    return run.offline || teed ? used === true : stock(message, "bodyUsed")
   },
   clone(this: Tapped): Message {
-    const { run, stream, used } = this[TapKey]
-    if (used || stream?.locked) throw unusable()
+    if (isUnusable(this)) throw unusable()
+    const own = this[TapKey]
+    const { run } = own
+    if ("status" in this) {
+      // Both read from the one call, so a response may be cloned on replay that was not when it was recorded.
+      const [kept, given] = this.body?.tee() ?? [null, null]
+      Object.assign(own, { stream: kept, teed: kept !== null })
+      const { status, statusText, url, redirected } = this
+      return build({ status, statusText, url, redirected, headers: headersOf(this.headers) }, given)
+    }
     const open = once(() => run.begin(Clone, this.url))
     if (!run.offline) return tap((stock(this, "clone") as () => Message).call(this), run, open)
-    if ("method" in this)
-      return request({ method: this.method, url: this.url, headers: headersOf(this.headers) }, run, open)
-    const { status, statusText, url, redirected } = this
-    return response({ status, statusText, url, redirected, headers: headersOf(this.headers) }, run, open)
+    return request({ method: this.method, url: this.url, headers: headersOf(this.headers) }, run, open)
   }
 }
 
@@ -161,6 +179,13 @@ export const tap = <M extends Message>(message: M, run: Run.Run, open: () => Run
 
 export const isTapped = (message: Message): boolean => TapKey in message
 
+/** The body behind the tap, and whether the tap has `seen` any use of it. */
+export const nativeBody = (message: Message): { body: Message["body"]; used: boolean; seen: boolean } => {
+  if (!isTapped(message)) return { body: message.body, used: message.bodyUsed, seen: false }
+  const tapped = message as Tapped
+  return { body: stock(tapped, "body"), used: stock(tapped, "bodyUsed"), seen: tapped[TapKey].used === true }
+}
+
 export const hasBody = (method: string): boolean => method !== "GET" && method !== "HEAD"
 
 export const headersOf = (headers: Headers): Cassette.Headers => {
@@ -176,13 +201,13 @@ const played = (open: () => Run.Call<any, any>) => pullThrough(open, () => new R
 
 /** A recorded request, whose body is played from `open()`. */
 export const request = (
-  head: Pick<Cassette.RequestInput, "method" | "url" | "headers">,
+  head: Pick<Cassette.RequestInput, "method" | "url" | "headers" | "bodiless">,
   run: Run.Run,
   open: () => Run.Call<any, any>
 ): Request => {
   const { method, url } = head
   const headers = toHeaders(head.headers)
-  if (!hasBody(method)) return new NativeRequest(url, { method, headers })
+  if (!hasBody(method) || head.bodiless) return new NativeRequest(url, { method, headers })
   return tap(new NativeRequest(url, { method, headers, body: played(open), duplex: "half" } as RequestInit), run, open)
 }
 
@@ -190,15 +215,26 @@ export interface ResponseHead extends Pick<Cassette.Response, "status" | "header
   readonly statusText?: string | undefined
   readonly url?: string | undefined
   readonly redirected?: boolean | undefined
+  /** Why the live client failed with this response, as one that filters statuses does. */
+  readonly rejected?: unknown
 }
 
 export const isBodiless = (status: number): boolean => status === 204 || status === 205 || status === 304
 
-/** A recorded response, whose body is played from `open()`. Without `open` it has no body. */
-export const response = (head: ResponseHead, run: Run.Run, open?: () => Run.Call<any, any>): Response => {
-  const { status, statusText = "", url = "", redirected = false } = head
-  const body = open && !isBodiless(status) ? played(open) : null
-  const message = new NativeResponse(body, { status, statusText, headers: toHeaders(head.headers) })
-  Object.defineProperties(message, { url: { value: url }, redirected: { value: redirected } })
-  return body && open ? tap(message, run, open) : message
+/** A response as `fetch` gives it, with what the constructor leaves out or refuses, such as the status 999. */
+export const build = (head: ResponseHead, body: ReadableStream<Uint8Array> | null): Response => {
+  const { status, statusText = "", url = "", redirected = false, rejected } = head
+  const isValid = status >= 200 && status <= 599
+  const init = { status: isValid ? status : 599, headers: toHeaders(head.headers) }
+  return Object.defineProperties(new NativeResponse(isBodiless(status) ? null : body, init), {
+    url: { value: url },
+    redirected: { value: redirected },
+    statusText: { value: statusText },
+    ...(!isValid && { status: { value: status } }),
+    ...(rejected !== undefined && { rejected: { value: rejected } })
+  })
 }
+
+/** A recorded response, whose body is played from `open()`. Without `open` it has no body. */
+export const response = (head: ResponseHead, run: Run.Run, open?: () => Run.Call<any, any>): Response =>
+  open && !isBodiless(head.status) ? tap(build(head, played(open)), run, open) : build(head, null)

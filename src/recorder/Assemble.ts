@@ -7,6 +7,7 @@ import type { Ledger } from "../kernel/Ledger.ts"
 import { round } from "../kernel/Line.ts"
 import type * as Run from "../kernel/Run.ts"
 import * as Stock from "../kernel/Stock.ts"
+import * as Uploads from "../seams/http/Uploads.ts"
 import { RequestBody } from "./Inbound.ts"
 
 export interface Parts {
@@ -18,6 +19,7 @@ export interface Parts {
   readonly boot?: ReturnType<Ledger["contents"]> | undefined
   readonly release?: string | undefined
   readonly parent?: string | undefined
+  readonly uploads?: "digest" | "content" | undefined
 }
 
 /** A run's result or error. It is never played back, so a part that cannot be read is no reason to give up. */
@@ -52,7 +54,9 @@ export const entriesOf = ({ input, ledger }: Cassette.Cassette): ReadonlyArray<C
 
 export const cassette = (ledger: Ledger, parts: Parts): Cassette.Cassette => {
   const { input, boot, release, parent } = parts
-  const { entries, notes, omitted } = ledger.contents()
+  const { entries: raw, notes, omitted } = ledger.contents()
+  const withhold = parts.uploads === "content" ? keepAll : Uploads.withhold
+  const { entries, omitted: files } = withhold(raw, input.kind === "request" && input.headers["content-type"])
   const body = entries.find(isRequestBody)?.stream
   const traceparent = input.kind === "request" ? input.headers["traceparent"] : undefined
   const traceId = /^\w\w-([\da-f]{32})-/.exec(String(traceparent))?.[1] ?? ledger.span?.traceId
@@ -65,16 +69,18 @@ export const cassette = (ledger: Ledger, parts: Parts): Cassette.Cassette => {
     ...(release && { release }),
     ...(traceId && { traceId }),
     ...(parent && { parent }),
-    input: body && input.kind === "request" ? { ...input, body } : input,
+    input: body && input.kind === "request" && !input.bodiless ? { ...input, body } : input,
     outcome: parts.outcome,
     ledger: entries.filter((entry) => !isRequestBody(entry)),
-    boot: boot?.entries ?? [],
+    boot: withhold(boot?.entries ?? []).entries,
     notes,
-    omitted: [...omitted, ...(boot?.omitted.filter((omission) => omission.fatal) ?? []).map(ofBoot)],
+    omitted: [...omitted, ...files, ...(boot?.omitted.filter((omission) => omission.fatal) ?? []).map(ofBoot)],
     redactions: []
   }
   return ledger.wish === "omit" ? withheld(whole) : whole
 }
+
+const keepAll: typeof Uploads.withhold = (entries) => ({ entries, omitted: [] })
 
 const ofBoot = (omission: Cassette.Omission) => ({ ...omission, what: `${omission.what} of the boot` })
 

@@ -6,10 +6,12 @@ import * as Value from "../cassette/Value.ts"
 import type { Fetch } from "../kernel/App.ts"
 import * as Message from "../kernel/Message.ts"
 import * as Run from "../kernel/Run.ts"
+import type { Tape } from "../kernel/Tape.ts"
 import * as Assemble from "../recorder/Assemble.ts"
 import * as Inbound from "../recorder/Inbound.ts"
 import * as Outbound from "../recorder/Outbound.ts"
 import * as Tasks from "../recorder/Tasks.ts"
+import * as Uploads from "../seams/http/Uploads.ts"
 
 export interface Dispatched {
   /** Settles when the run has given all of its result. It never rejects. */
@@ -20,10 +22,10 @@ export interface Dispatched {
 /** A replayed body may be this much longer than the recorded one before reading stops. */
 const maxGrowth = 8 * 1024 * 1024
 
-export const toRequest = (input: Cassette.RequestInput, run: Run.Run): Request => {
+export const toRequest = (input: Cassette.RequestInput, run: Tape): Request => {
   const request = Message.request(input, run, Inbound.openBody(run))
   Inbound.watch(request, run)
-  return request
+  return Uploads.guard(request, run)
 }
 
 export const request = (

@@ -1,0 +1,145 @@
+/** Uploaded files, kept as name, type, size and digest. A replay that touches their bytes is refused. */
+import { Buffer } from "node:buffer"
+import * as Body from "../../cassette/Body.ts"
+import type * as Cassette from "../../cassette/Cassette.ts"
+import type * as Json from "../../cassette/Json.ts"
+import * as Stock from "../../kernel/Stock.ts"
+import type { Tape } from "../../kernel/Tape.ts"
+import * as Multipart from "./Multipart.ts"
+
+const fix = 'Set uploads to "content" (CASSETTE_UPLOADS=content).'
+const omission = { what: "The content of the uploaded files", why: "only their sizes and digests are kept", fix }
+
+/** What stands in an inbound body where a file was. */
+const mark = (content: Uint8Array) => `[upload of ${content.length} bytes left out, ${Multipart.digest(content)}]`
+const marked = /\[upload of (\d+) bytes left out, /
+
+const withoutFiles = (feed: Cassette.Feed, contentType: unknown): Cassette.Feed => {
+  const bytes = Body.decode(feed.data as Body.Body)
+  const pieces: Array<Uint8Array> = []
+  let from = 0
+  for (const { filename, content } of Multipart.sections(bytes, contentType)) {
+    if (filename === undefined || content.length === 0) continue
+    pieces.push(bytes.subarray(from, content.byteOffset), Buffer.from(mark(content)))
+    from = content.byteOffset + content.length
+  }
+  if (from === 0) return feed
+  return { data: Body.encode(Body.concat([...pieces, bytes.subarray(from)])), ...(feed.end && { end: feed.end }) }
+}
+
+const withoutContent = (entry: Cassette.Entry): Cassette.Entry => {
+  const args = entry.args as { body?: { parts?: Array<Json.JsonObject> } } | undefined
+  const parts = entry.seam === "http" && args?.body?.parts?.map(({ content: _content, ...part }) => part)
+  return parts ? { ...entry, args: { ...args, body: { parts } } } : entry
+}
+
+const isInbound = (entry: Cassette.Entry) => entry.seam === "request" || entry.seam === "body"
+
+/** A run's entries without the files that it received or sent. `contentType` is that of its request. */
+export const withhold = (
+  entries: ReadonlyArray<Cassette.Entry>,
+  contentType?: unknown
+): { readonly entries: ReadonlyArray<Cassette.Entry>; readonly omitted: ReadonlyArray<Cassette.Omission> } => {
+  const kept = entries.map((entry) =>
+    isInbound(entry) && entry.stream
+      ? { ...entry, stream: withoutFiles(entry.stream, contentType) }
+      : withoutContent(entry)
+  )
+  return { entries: kept, omitted: kept.some(({ stream }, at) => stream !== entries[at]!.stream) ? [omission] : [] }
+}
+
+type Refuse = () => never
+
+const readers = ["text", "json", "bytes", "arrayBuffer", "blob", "stream", "slice", Symbol.toPrimitive]
+
+const refusing = (refuse: Refuse): PropertyDescriptorMap =>
+  Object.fromEntries(readers.map((name) => [name, { value: refuse, configurable: true }]))
+
+/** A `File` by its prototype alone, so that the runtime has no bytes to take from it behind our back. */
+const hollow = ({ name, type, lastModified }: File, size: number, refuse: Refuse): File =>
+  Object.create(File.prototype, {
+    ...Object.getOwnPropertyDescriptors({ name, type, size, lastModified }),
+    ...refusing(refuse),
+    [Symbol.for("nodejs.util.inspect.custom")]: { value: () => `File { name: ${JSON.stringify(name)} }` }
+  })
+
+/** A `FormData` would turn a hollow file into text, so it holds a token, and gives the file for it. */
+const hollowForm = async (parsed: FormData, refuse: Refuse): Promise<FormData> => {
+  const form = new FormData()
+  const files = new Map<unknown, File>()
+  for (const [name, value] of parsed as Iterable<[string, string | File]>) {
+    const found = typeof value === "string" ? null : marked.exec(await value.text())
+    const token = found && `${found.input} ${files.size}`
+    if (token) files.set(token, hollow(value as File, Number(found[1]), refuse))
+    form.append(name, token ?? value)
+  }
+  const pairs = () =>
+    Array.from(FormData.prototype.entries.call(form), ([name, value]) => [name, files.get(value) ?? value] as const)
+  const getAll = (name: string) => pairs().flatMap(([key, value]) => (key === name ? [value] : []))
+  const methods = {
+    getAll,
+    get: (name: string) => getAll(name)[0] ?? null,
+    entries: () => pairs().values(),
+    values: () =>
+      pairs()
+        .map(([, value]) => value)
+        .values(),
+    forEach: (visit: (...args: Array<unknown>) => void) => pairs().forEach(([name, value]) => visit(value, name, form)),
+    [Symbol.iterator]: () => pairs().values()
+  }
+  return Object.defineProperties(form, Object.getOwnPropertyDescriptors(methods))
+}
+
+const lent = new Map<unknown, () => Promise<FormData>>()
+let stockResponse: typeof Response
+
+/**
+ * Hono parses a form with `new Response(await request.arrayBuffer()).formData()`. For one turn, that is the one use
+ * of this buffer that is not refused.
+ */
+const lend = (parse: () => Promise<FormData>, tape: Tape, refuse: Refuse): ArrayBuffer => {
+  const buffer = new Proxy(new ArrayBuffer(0), { get: (_target, key) => (key === "then" ? undefined : refuse()) })
+  let isParsed = false
+  if (lent.size === 0) {
+    globalThis.Response = new Proxy((stockResponse = Response), {
+      construct: (target, args, subclass) =>
+        lent.has(args[0]) ? { formData: lent.get(args[0]) } : Reflect.construct(target, args, subclass)
+    })
+  }
+  lent.set(buffer, () => ((isParsed = true), parse()))
+  const turn = new Promise<void>((resolve) => Stock.immediately(resolve))
+  tape.hold(
+    turn.then(() => {
+      lent.delete(buffer)
+      if (lent.size === 0) globalThis.Response = stockResponse
+      return isParsed || refuse()
+    })
+  )
+  return buffer
+}
+
+const guarded = (request: Request, tape: Tape): Request => {
+  const refuse = () => {
+    throw new Error(
+      (tape.refusal ??= `The app read the bytes of an uploaded file, which the cassette leaves out. ${fix}`)
+    )
+  }
+  const [read, clone] = [request.arrayBuffer.bind(request), request.clone.bind(request)]
+  const parse = async (bytes: ArrayBuffer) =>
+    hollowForm(await new Response(bytes, { headers: request.headers }).formData(), refuse)
+  return Object.defineProperties(request, {
+    ...refusing(refuse),
+    body: { value: new ReadableStream({ pull: refuse }, { highWaterMark: 0 }) },
+    clone: { value: () => guarded(clone() as Request, tape) },
+    formData: { value: () => read().then(parse) },
+    arrayBuffer: { value: () => read().then((bytes) => lend(() => parse(bytes), tape, refuse)) }
+  })
+}
+
+/** Keeps the app from taking the marks in a replayed request for the files that they stand for. */
+export const guard = (request: Request, tape: Tape): Request => {
+  const isWithheld = ({ stream }: Cassette.Entry) =>
+    stream && marked.test(Buffer.from(Body.decode(stream.data as Body.Body)).toString("latin1"))
+  const isForm = /^multipart/i.test(request.headers.get("content-type") ?? "")
+  return isForm && tape.entries.filter(isInbound).some(isWithheld) ? guarded(request, tape) : request
+}
