@@ -80,6 +80,8 @@ export const RequestInput = Schema.Struct({
   params: optional(Schema.Record(Text, Text)),
   /** As much as the handler read. */
   body: optional(Feed),
+  /** Its `body` was `null`, although its method allows one. */
+  bodiless: Flag,
   /** The server passed an execution context. */
   waitUntil: Flag
 })
@@ -123,6 +125,8 @@ export const Redaction = Schema.Struct({
   by: Schema.Literals(["name", "path", "shape", "origin"]),
   /** The name, path, shape or origin that gave the secret away. */
   rule: Text,
+  /** A short digest of the stand-in, never of the secret. By it a later pass knows what is already replaced. */
+  mark: optional(Text),
   /** How it was replaced, when not by a stand-in. */
   as: optional(Schema.Literals(["drop", "mask", "hash"]))
 })

@@ -105,7 +105,7 @@ const encodeObject = (value: object, child: (value: unknown) => Json.Json): Json
   if (Redacted.isRedacted(value)) return { $: "redacted", value: child(Redacted.value(value)) }
   if (Option.isOption(value)) return Option.isSome(value) ? { $: "some", value: child(value.value) } : { $: "none" }
   if (Duration.isDuration(value)) {
-    return { $: "duration", value: child(Option.getOrElse(Duration.toNanos(value), () => Duration.toMillis(value))) }
+    return { $: "duration", value: child(value.value._tag === "Nanos" ? value.value.nanos : Duration.toMillis(value)) }
   }
   if (DateTime.isDateTime(value)) {
     return DateTime.isZoned(value)

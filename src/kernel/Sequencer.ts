@@ -147,6 +147,8 @@ export class Sequencer {
     const busy = this.#nextTask < this.#tasks.length
     const step = next?.step
     if (busy && (step === undefined ? this.#spin < maxSpin : this.#steps < step)) return this.#takeTask()
+    // Time stands still while `cassette update` waits for a live answer.
+    if (!busy && this.#options.inOrder && this.#options.patience() === Infinity) return undefined
 
     const graceOver = busy || silence >= graceMillis
     const isStuck = this.onQuiet !== undefined && !next && (busy || silence >= this.#options.patience())

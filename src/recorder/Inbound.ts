@@ -9,7 +9,7 @@ import type * as Run from "../kernel/Run.ts"
 export const RequestBody: Operation<void> = { seam: "request", name: "body", role: "optional" }
 const Abort: Operation<void, unknown> = { seam: "request", name: "abort", role: "event" }
 
-export type Head = Pick<Cassette.RequestInput, "method" | "url" | "headers">
+export type Head = Pick<Cassette.RequestInput, "method" | "url" | "headers" | "bodiless">
 
 interface Watch {
   readonly run: Run.Run
@@ -76,8 +76,21 @@ export const openBody = (run: Run.Run): (() => Run.Call) => Message.once(() => r
 export const headOf = (request: Request): Head => ({
   method: request.method,
   url: request.url,
-  headers: (request as Watched<Request>)[WatchKey].arrived ?? Message.headersOf(request.headers)
+  headers: (request as Watched<Request>)[WatchKey].arrived ?? Message.headersOf(request.headers),
+  ...(Message.hasBody(request.method) && Message.nativeBody(request).body === null && { bodiless: true })
 })
+
+/** Set when the runtime took the body without going through any of its readers. */
+export const takenBody = (request: Request): Cassette.Omission | undefined => {
+  const { used, seen } = Message.nativeBody(request)
+  if (!used || seen) return undefined
+  return {
+    what: "The request's body",
+    why: "`new Request(request)` took it where no recorder can see",
+    fix: 'Write `new Request(request, { body: request.body, duplex: "half" })`.',
+    fatal: true
+  }
+}
 
 export interface ExecutionContext {
   waitUntil(work: Promise<unknown>): void

@@ -113,6 +113,8 @@ class Exchange implements Subject {
     const { ledger } = this
     const { keeper, settings } = this.#recording
     const head = (this.#head ??= Inbound.headOf(this.request))
+    const taken = Message.hasBody(head.method) && Inbound.takenBody(this.request)
+    if (taken) ledger.omit(taken)
     const input: Cassette.RequestInput = {
       kind: "request",
       ...head,
