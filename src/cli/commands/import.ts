@@ -1,0 +1,33 @@
+import * as Effect from "effect/Effect"
+import { existsSync } from "node:fs"
+import { mkdir, readFile } from "node:fs/promises"
+import { dirname, parse } from "node:path"
+import * as Import from "../../formats/Import.ts"
+import * as Corpus from "../../replayer/Corpus.ts"
+import * as Command from "../Command.ts"
+import * as Output from "../Output.ts"
+
+export default Command.make({
+  args: "FILE",
+  flags: {
+    out: { value: "FILE", help: "The cassette to write, from HAR or a cassette of VCR, vcrpy or php-vcr (required)" },
+    force: { help: "Replace the --out file if it exists" }
+  },
+  example: "cassette import session.har --out test/cassettes/session.cassette.json",
+  async run({ args: [source], flags: { out, force }, project }) {
+    if (out === undefined) throw new Command.UsageError("Name the cassette to write with --out FILE.")
+    if (!force && existsSync(out)) throw new Command.UsageError(`${out} exists. Pass --force to replace it.`)
+    const { redact } = await project.settings()
+    const cassette = await Effect.runPromise(
+      Import.read(await readFile(source!), { name: parse(source!).name, redact })
+    )
+    await mkdir(dirname(out), { recursive: true })
+    await Corpus.write(out, cassette)
+    const { ledger, omitted } = cassette
+    for (const { what, why } of omitted) Output.warn(`${what} was left out, because ${why}.`)
+    return {
+      json: { file: out, imported: ledger.length, omitted },
+      text: `Imported ${Command.count(ledger.length, "call")} to ${out}`
+    }
+  }
+})

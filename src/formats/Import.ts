@@ -1,0 +1,92 @@
+/** Another tool's recording as a test cassette. */
+import * as Effect from "effect/Effect"
+import { Buffer } from "node:buffer"
+import { createHash } from "node:crypto"
+import * as Cassette from "../cassette/Cassette.ts"
+import { maxBytes, Refused, stringify } from "../cassette/Document.ts"
+import * as Json from "../cassette/Json.ts"
+import * as Summary from "../cassette/Summary.ts"
+import * as Stock from "../kernel/Stock.ts"
+import * as Redaction from "../redaction/Redaction.ts"
+import * as Exchange from "./Exchange.ts"
+import * as Har from "./Har.ts"
+import * as Source from "./Source.ts"
+import * as Vcr from "./Vcr.ts"
+
+export interface Options {
+  readonly name: string
+  readonly redact?: Redaction.Rules | undefined
+}
+
+/** The cassette is redacted, and its `omitted` names each entry that was skipped or is incomplete. */
+export const read = (file: Uint8Array, options: Options): Effect.Effect<Cassette.Cassette, Refused> =>
+  Effect.tryPromise({
+    try: () => convert(file, options),
+    catch: (cause) =>
+      cause instanceof Refused ? cause : new Refused({ message: `The file is damaged: ${why(cause)}.` })
+  })
+
+const tooLarge = "The entries hold more than 32 MiB, the limit for a cassette."
+const maxUnusable = 10_000
+
+const why = (cause: unknown) => Summary.excerpt((cause as Error).message.replace(/\s+/g, " "))
+
+const at = (data: unknown, ...path: Array<string>) =>
+  path.reduce((parent, key) => (Json.isObject(parent) ? parent[key] : undefined), data)
+
+/** Without its query and credentials, which may be secret. */
+const nameOf = (item: unknown, index: number) => {
+  const [method, url, uri] = ["method", "url", "uri"].map((key) => at(item, "request", key))
+  const address = URL.parse([url, uri].find((text) => typeof text === "string") ?? "")
+  if (typeof method !== "string" || !address) return `entry ${index + 1}`
+  const place = address.host ? address.origin + address.pathname : address.protocol
+  return `entry ${index + 1} (${Summary.excerpt(`${method.toUpperCase()} ${place}`)})`
+}
+
+const convert = async (file: Uint8Array, { name, redact = {} }: Options) => {
+  const data = Source.parse(file)
+  const har = at(data, "log", "entries")
+  const items = har ?? at(data, "http_interactions") ?? at(data, "interactions") ?? data
+  if (!Json.isArray(items)) return Source.refuse("The file is neither HAR nor a cassette of VCR, vcrpy or php-vcr.")
+  const entries: Array<Cassette.Entry> = []
+  const omitted: Array<Cassette.Omission> = []
+  let size = 0
+  for (const [index, item] of items.entries()) {
+    try {
+      const exchange = (har ? Har : Vcr).read(item)
+      const entry = await Exchange.toEntry(exchange)
+      size += JSON.stringify(entry).length
+      entries.push(entry)
+      if (exchange.lacks) {
+        omitted.push({ what: `The ${exchange.lacks} of ${nameOf(item, index)}`, why: "the other tool did not save it" })
+      }
+    } catch (cause) {
+      if (cause instanceof Refused) throw cause
+      omitted.push({ what: nameOf(item, index).replace("entry", "Entry"), why: why(cause) })
+    }
+    if (size > maxBytes) Source.refuse(tooLarge)
+    if (index - entries.length >= maxUnusable) Source.refuse(`More than ${maxUnusable} entries cannot be imported.`)
+  }
+  const [first] = omitted
+  if (first && entries.length === 0)
+    Source.refuse(`No entry can be imported. ${first.what} fails, because ${first.why}.`)
+  // HAR leaves it to the reader to sort the entries.
+  const isDated = entries.every((entry) => entry.recordedAt)
+  if (har && isDated) entries.sort((a, b) => Date.parse(a.recordedAt!) - Date.parse(b.recordedAt!))
+  const cassette: Cassette.Cassette = {
+    format: Cassette.format,
+    id: createHash("sha256").update(file).digest("hex").slice(0, 16),
+    recordedAt: entries[0]?.recordedAt ?? new Date().toISOString(),
+    duration: 0,
+    runtime: Stock.runtime,
+    input: { kind: "test", name },
+    outcome: {},
+    ledger: entries.map((entry, index) => ({ ...entry, order: index + 1 })),
+    boot: [],
+    notes: [],
+    omitted,
+    redactions: []
+  }
+  const safe = Redaction.redact(cassette, redact, process.env)
+  return Buffer.byteLength(stringify(safe)) > maxBytes ? Source.refuse(tooLarge) : safe
+}
