@@ -49,6 +49,8 @@ export abstract class Run {
   /** Calls made after this are live and unrecorded. A tape is never closed. */
   closed = false
 
+  /** On a boot: the part of the globals that its app has turned off. */
+  without: string | undefined
   framework: Framework | undefined
   /** The response's body is known to be a stream. */
   streaming = false

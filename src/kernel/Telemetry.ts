@@ -39,6 +39,11 @@ const isolateTracer = (tracer: Tracer.Tracer): Tracer.Tracer => ({
   ...(tracer.context && { context: tracer.context.bind(tracer) }),
   span(options) {
     const span = Run.unrecorded(() => tracer.span(options))
+    // Ending a span exports it, which reads the clock and may call `fetch`.
+    for (const method of ["end", "event"] as const) {
+      const stock: (...args: Array<any>) => void = span[method].bind(span)
+      span[method] = (...args: Array<unknown>) => Run.unrecorded(stock, ...args)
+    }
     const run = Run.current()
     if (run && run.span === undefined) {
       run.span = span

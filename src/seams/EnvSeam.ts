@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Value from "../cassette/Value.ts"
 import type { Operation } from "../kernel/Operation.ts"
 import * as Perform from "../kernel/Perform.ts"
+import * as Run from "../kernel/Run.ts"
 import * as Seam from "../kernel/Seam.ts"
 
 /** An unset variable is `null`, and a set one is secret until redaction finds that it is a plain setting. */
@@ -50,8 +51,9 @@ export const seam: Seam.Seam<never> = {
   name: "env",
   build: (live) =>
     Effect.sync(() => {
+      // The default provider copies all of `process.env`.
       const source = live
-        ? Context.get(live, ConfigProvider.ConfigProvider)
+        ? Run.quietly(() => Context.get(live, ConfigProvider.ConfigProvider))
         : ConfigProvider.make((path) => Seam.absent<ConfigProvider.ConfigProvider>("env").load(path))
       return Context.make(
         ConfigProvider.ConfigProvider,

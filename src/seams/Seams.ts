@@ -3,6 +3,7 @@ import type { SecureRandom } from "effect/crypto/SecureRandom"
 import type * as Seam from "../kernel/Seam.ts"
 import * as ClockSeam from "./ClockSeam.ts"
 import * as EnvSeam from "./EnvSeam.ts"
+import * as Globals from "./globals/Globals.ts"
 import * as RandomSeam from "./RandomSeam.ts"
 
 /** `Services` are those that the live layer must provide. */
@@ -24,5 +25,16 @@ export type Provided<Services> = Services | SecureRandom
 export const make = <const List extends ReadonlyArray<Seam.Any>>(
   ...seams: List
 ): Seams<Seam.Services<List[number]>> => ({
-  all: [ClockSeam.seam, RandomSeam.seam, EnvSeam.seam, ...seams]
+  all: [ClockSeam.seam, RandomSeam.seam, EnvSeam.seam, Globals.make(), ...seams]
+})
+
+/**
+ * Leaves all the globals unrecorded, or only cryptography. A replay is still fenced.
+ *
+ * ```ts
+ * export const seams = Seams.without(Seams.make(SqlSeam.make()), "globals")
+ * ```
+ */
+export const without = <Services>(seams: Seams<Services>, part: "globals" | "crypto"): Seams<Services> => ({
+  all: seams.all.map((seam) => (seam.name === "globals" ? Globals.make(part) : seam))
 })

@@ -1,0 +1,63 @@
+/** The runtime's own clock, timers, randomness, cryptography, environment, console and `fetch`, for code outside Effect. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Run from "../../kernel/Run.ts"
+import type { Seam } from "../../kernel/Seam.ts"
+import * as Fetch from "../http/Fetch.ts"
+import * as Cryptography from "./Cryptography.ts"
+import * as Environment from "./Environment.ts"
+import * as Fence from "./Fence.ts"
+import * as Patch from "./Patch.ts"
+import * as Randomness from "./Randomness.ts"
+import * as Time from "./Time.ts"
+import * as Timers from "./Timers.ts"
+
+const once = <A>(make: () => A) => {
+  let made: A | undefined
+  return () => (made ??= Run.quietly(make))
+}
+
+const logLines = () =>
+  ["debug", "log", "info", "warn", "error"].flatMap((method) =>
+    Patch.intercept(console, method, (run, args, live) => {
+      Run.quietly(() => run.logged(method === "log" ? "info" : method, args))
+      Run.unrecorded(live)
+    })
+  )
+
+// With the globals off, `fetch` is one more way out for the fence to close.
+const fetch = once(() =>
+  Patch.replace(globalThis, "fetch", (stock) => {
+    const recorded: Patch.Fn = Fetch.wrap(stock)
+    return (...args) => {
+      if (Patch.runOf()) return recorded(...args)
+      const error = Fence.breach("fetch", args[0])
+      return error ? Promise.reject(error) : stock(...args)
+    }
+  })
+)
+
+const fence = once(() => [...Fence.patches(), ...fetch()])
+const cryptography = once(Cryptography.patches)
+const basics = once(() =>
+  [Time.patches(), Timers.patches(), Randomness.patches(), Environment.patches(), logLines(), fetch()].flat()
+)
+
+export const installForGood = (): void => void Patch.hold([...basics(), ...cryptography()])
+
+export const make = (without?: Patch.Part): Seam<never> => ({
+  name: "globals",
+  build: (live) =>
+    Effect.acquireRelease(
+      Effect.sync(() => {
+        const run = Run.enclosing()
+        if (run) run.boot.without = without
+        return Patch.hold([
+          ...(without === "globals" ? [] : basics()),
+          ...(without !== undefined ? [] : cryptography()),
+          ...(live === undefined || run?.offline ? fence() : [])
+        ])
+      }),
+      Effect.sync
+    ).pipe(Effect.as(Context.empty()))
+})

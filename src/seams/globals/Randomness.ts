@@ -1,0 +1,82 @@
+/** `Math.random`, and the secure draws of `crypto` and `node:crypto`. */
+import nodeCrypto from "node:crypto"
+import type { Operation } from "../../kernel/Operation.ts"
+import type * as Run from "../../kernel/Run.ts"
+import * as RandomSeam from "../RandomSeam.ts"
+import * as Calls from "./Calls.ts"
+import * as Patch from "./Patch.ts"
+
+const Draw: Operation<undefined, number> = { seam: "random", name: "Math.random", role: "optional" }
+const Seed: Operation<undefined, Array<number>> = { seam: "random", name: "Math.random.seed", role: "optional" }
+
+/** A run's later draws come from one recorded seed, so that a loop of them cannot fill its ledger. */
+const maxDraws = 100
+
+const sources = new WeakMap<Run.Run, () => number>()
+
+const source = (run: Run.Run, stock: () => number) => {
+  let draws = 0
+  return () => {
+    if (++draws === maxDraws) {
+      const seed = () => Array.from({ length: 4 }, () => Math.floor(stock() * 2 ** 32))
+      sources.set(run, xorshift(Uint32Array.from(run.read(Seed, undefined, seed))))
+    }
+    return run.read(Draw, undefined, stock)
+  }
+}
+
+/** Marsaglia's xorshift128, at 53 bits a draw. */
+const xorshift = (state: Uint32Array) => {
+  const next = () => {
+    const mixed = state[0]! ^ (state[0]! << 11)
+    state[0] = state[1]!
+    state[1] = state[2]!
+    state[2] = state[3]!
+    state[3] = state[3]! ^ (state[3]! >>> 19) ^ mixed ^ (mixed >>> 8)
+    return state[3]
+  }
+  return () => ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53
+}
+
+const random = (stock: () => number) => () => {
+  const run = Patch.runOf()
+  if (run === undefined) return stock()
+  if (!sources.has(run)) sources.set(run, source(run, stock))
+  return sources.get(run)!()
+}
+
+const secure = (name: string, describe: Calls.Described["describe"]): Calls.Described => ({
+  seam: "random",
+  name,
+  describe,
+  value: RandomSeam.secureDraw
+})
+
+/** The part of an array that a call fills. Its offset and size count elements. */
+const filled = ([array, offset = 0, size]: Array<any>) => {
+  const width = array.BYTES_PER_ELEMENT ?? 1
+  const length = size === undefined ? array.byteLength - offset * width : size * width
+  return new Uint8Array(array.buffer ?? array, (array.byteOffset ?? 0) + offset * width, length)
+}
+
+const fill = Calls.returned({
+  ...secure("fill", ([array, offset, size]) => size ?? array?.byteLength - (offset ?? 0)),
+  value: {
+    store: (_array, args) => RandomSeam.secureDraw.store(filled(args), args),
+    revive: (bytes, args) => (filled(args).set(bytes), args[0])
+  }
+})
+
+const uuid = Calls.returned(secure("randomUUID", () => undefined))
+
+export const patches = (): Array<Patch.Patch> =>
+  [
+    Patch.replace(Math, "random", random),
+    Patch.intercept(crypto, "getRandomValues", fill),
+    Patch.intercept(crypto, "randomUUID", uuid),
+    Patch.intercept(nodeCrypto, "randomUUID", uuid),
+    Patch.intercept(nodeCrypto, "randomBytes", Calls.returned(secure("bytes", ([size]) => size))),
+    Patch.intercept(nodeCrypto, "randomInt", Calls.returned(secure("randomInt", (range) => range))),
+    ["getRandomValues", "randomFill", "randomFillSync"].map((key) => Patch.intercept(nodeCrypto, key, fill)),
+    Patch.intercept(Patch.host.Bun, "randomUUIDv7", Calls.returned({ seam: "random", name: "v7", describe() {} }))
+  ].flat(2)

@@ -1,0 +1,84 @@
+/** Apps that are recorded on one runtime and replayed on the others. */
+import { jwt, sign } from "hono/jwt"
+import * as jose from "jose"
+import nodeCrypto from "node:crypto"
+import { promisify } from "node:util"
+import { routes } from "../harness.ts"
+
+const answering = (work) => routes((app) => app.all("*", async (c) => c.json(await work(c))))
+const bearer = (token) => ({ headers: { authorization: `Bearer ${token}` } })
+const post = (body) => () => ({
+  method: "POST",
+  headers: { "content-type": "application/json" },
+  body: JSON.stringify(body)
+})
+
+const secret = "0f3c9a1e7b5d4c2a8e6f0f3c9a1e7b5d"
+const guarded = routes((app) => app.use(jwt({ secret, alg: "HS256" })).get("/", (c) => c.json(c.get("jwtPayload").sub)))
+
+const pair = nodeCrypto.generateKeyPairSync("rsa", { modulusLength: 2048 })
+const privateKey = pair.privateKey.export({ type: "pkcs8", format: "pem" })
+
+const stored = nodeCrypto.scryptSync("Tr0ub4dor&3", "salt", 32, { N: 16 }).toString("hex")
+const login = answering(async (c) => {
+  const { password, passwordHash } = await c.req.json()
+  const hash = await promisify(nodeCrypto.scrypt)(password, "salt", 32, { N: 16 })
+  return nodeCrypto.timingSafeEqual(hash, Buffer.from(passwordHash, "hex")) || Promise.reject(new Error("wrong"))
+})
+
+export const cryptography = {
+  "hono/jwt": { app: guarded, init: async () => bearer(await sign({ sub: "ada" }, secret)) },
+  "hono/jwt with a forged token": {
+    app: guarded,
+    init: async () => bearer(await sign({ sub: "eve" }, "guess")),
+    status: 401
+  },
+  "a login with scrypt": {
+    app: login,
+    init: post({ password: "Tr0ub4dor&3", passwordHash: stored }),
+    secrets: ["Tr0ub4dor", stored]
+  },
+  "a wrong password": {
+    app: login,
+    init: post({ password: "Tr0ub4dor&4", passwordHash: stored }),
+    status: 500,
+    secrets: [stored]
+  },
+  "jose with a private key": {
+    init: post({ privateKey }),
+    secrets: [privateKey.split("\n")[5]],
+    app: answering(async (c) => {
+      const key = await jose.importPKCS8((await c.req.json()).privateKey, "RS256", { extractable: true })
+      const token = await new jose.SignJWT({ sub: "ada" }).setProtectedHeader({ alg: "RS256" }).setIssuedAt().sign(key)
+      const { kty, n, e } = await jose.exportJWK(key)
+      return (await jose.jwtVerify(token, await jose.importJWK({ kty, n, e }, "RS256"))).payload
+    })
+  },
+  "jose with an encrypted token": {
+    secrets: ["only for the server"],
+    app: answering(async () => {
+      const key = await jose.generateSecret("A256GCM")
+      const claims = new jose.EncryptJWT({ note: "only for the server" }).setExpirationTime("1h")
+      const token = await claims.setProtectedHeader({ alg: "dir", enc: "A256GCM" }).encrypt(key)
+      return (await jose.jwtDecrypt(token, key)).payload.exp
+    })
+  },
+  "node:crypto": {
+    app: answering(async () => {
+      const [key, iv] = [nodeCrypto.randomBytes(32), nodeCrypto.randomBytes(12)]
+      const cipher = nodeCrypto.createCipheriv("aes-256-gcm", key, iv)
+      const sealed = Buffer.concat([cipher.update("a card number"), cipher.final()])
+      const decipher = nodeCrypto.createDecipheriv("aes-256-gcm", key, iv).setAuthTag(cipher.getAuthTag())
+      const signature = nodeCrypto.createSign("sha256").update("text").sign(privateKey)
+      return [
+        Buffer.concat([decipher.update(sealed), decipher.final()]).length,
+        nodeCrypto.createHmac("sha256", secret.repeat(4)).update("a").update("b").digest("base64url"),
+        nodeCrypto.createHash("md5").update("a").digest("hex"),
+        nodeCrypto.pbkdf2Sync("a", "b", 2, 16, "sha256").toString("hex"),
+        Buffer.from(nodeCrypto.hkdfSync("sha256", key, "", "", 16)).toString("hex"),
+        nodeCrypto.createVerify("sha256").update("text").verify(pair.publicKey, signature),
+        nodeCrypto.verify("sha256", Buffer.from("other"), pair.publicKey, signature)
+      ]
+    })
+  }
+}
