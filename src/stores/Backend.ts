@@ -1,13 +1,11 @@
 /** What all stores have in common, written once over the few operations in which they differ. */
-import * as Config from "effect/Config"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
 import * as Summary from "../cassette/Summary.ts"
-import * as App from "../kernel/App.ts"
 import { type Filter, type Listed, type Service, StoreError, type Traits } from "./CassetteStore.ts"
 import * as Key from "./Key.ts"
 
@@ -25,7 +23,7 @@ export interface Backend extends Traits {
   /** Whole or not at all. Gives the stored size. Only the log of removals has no label. */
   write(key: string, text: string, label?: Label): Effect.Effect<number, unknown>
   read(key: string): Effect.Effect<Uint8Array | undefined, unknown>
-  delete(key: string): Effect.Effect<unknown, unknown>
+  delete(keys: ReadonlyArray<string>): Effect.Effect<unknown, unknown>
   /** Newest first. It may ignore any part of the filter, and give keys that are not cassettes. */
   scan(filter: Filter): Stream.Stream<Found, unknown>
 }
@@ -63,10 +61,14 @@ export const make = (backend: Backend): Service => {
   const { name, local = false, unindexed = false, keyOf = (name) => name } = backend
   const failed = (verb: string) => (cause: unknown) =>
     new StoreError({ message: `The ${name} store could not ${verb}: ${reason(cause)}`, cause })
-  const own = (key: string) =>
-    Key.is(key) && keyOf(Key.name(key)) === key
-      ? Effect.succeed(key)
-      : Effect.fail(`${JSON.stringify(key)} is not one of its keys.`)
+  /** A bare name will do for a key. */
+  const own = (key: string) => {
+    const expected = Key.is(key) && keyOf(Key.name(key))
+    if (expected && (key === expected || key === Key.name(key))) return Effect.succeed(expected)
+    return Effect.fail(
+      `${JSON.stringify(key)} is not one of its keys.${expected ? ` Here it would be ${expected}.` : ""}`
+    )
+  }
 
   const write = Effect.fnUntraced(
     function* (key: string, cassette: Cassette) {
@@ -113,8 +115,8 @@ export const make = (backend: Backend): Service => {
     remove: Effect.fnUntraced(
       function* (keys) {
         if (keys.length === 0) return
-        yield* Effect.forEach(yield* Effect.forEach(keys, own), backend.delete, { concurrency: 16, discard: true })
-        const log = Key.newestFirst([...new Set([...keys, ...(yield* removed)])]).slice(0, removalsKept)
+        yield* Effect.forEach(Arr.chunksOf(yield* Effect.forEach(keys, own), 100), backend.delete)
+        const log = Key.newestFirst([...new Set([...keys.map(Key.name), ...(yield* removed)])]).slice(0, removalsKept)
         yield* backend.write(keyOf(removalLog), `${log.join("\n")}\n`)
       },
       Effect.mapError(failed("prune"))
@@ -122,18 +124,3 @@ export const make = (backend: Backend): Service => {
     removed: Effect.mapError(removed, failed("read"))
   }
 }
-
-/** A store's setting, checked at startup. The variable wins over the option. */
-export const setting = Effect.fnUntraced(function* <A extends string | number | undefined>(
-  variable: string,
-  option: A,
-  [pattern, expected]: readonly [RegExp, string] = [/./, "text"]
-): Effect.fn.Return<string | Extract<A, undefined>, StoreError> {
-  const override = yield* App.inRun(undefined, Effect.orDie(Config.option(Config.String(variable))))
-  const value = Option.getOrUndefined(override)?.trim() || option?.toString()
-  if (value === undefined || pattern.test(value)) return value as string
-  const message = `${variable}, or its option, is ${JSON.stringify(value)}, but must be ${expected}.`
-  return yield* new StoreError({ message })
-})
-
-export const positive: readonly [RegExp, string] = [/^([1-9]\d*|Infinity)$/, "a whole number above 0, or Infinity"]

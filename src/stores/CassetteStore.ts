@@ -53,7 +53,7 @@ export interface Service extends Traits {
   keys(filter?: Pick<Filter, "id" | "since" | "until">): Stream.Stream<string, StoreError>
   /** Deletes cassettes, and remembers that it did. */
   remove(keys: ReadonlyArray<string>): Effect.Effect<void, StoreError>
-  /** The keys that were removed last. */
+  /** The names of the cassettes that were removed last. */
   readonly removed: Effect.Effect<ReadonlyArray<string>, StoreError>
 }
 

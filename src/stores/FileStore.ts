@@ -8,6 +8,7 @@ import * as Backend from "./Backend.ts"
 import { CassetteStore, type StoreError } from "./CassetteStore.ts"
 import * as Folder from "./Folder.ts"
 import { Retention } from "./Retention.ts"
+import * as Setting from "./Setting.ts"
 
 export interface Options {
   /** `.cassettes` by default. */
@@ -29,13 +30,11 @@ export const layer = (options: Options = {}): Layer.Layer<CassetteStore, StoreEr
   Layer.effect(
     CassetteStore,
     Effect.gen(function* () {
-      const limit = (variable: string, option = Infinity) =>
-        Effect.map(Backend.setting(variable, option, Backend.positive), Number)
-      const dir = Path.resolve(yield* Backend.setting("CASSETTE_DIR", options.dir ?? ".cassettes"))
+      const dir = Path.resolve(yield* Setting.text("CASSETTE_DIR", options.dir ?? ".cassettes", /./, "a folder"))
       const retention = new Retention(dir, {
-        count: yield* limit("CASSETTE_MAX_COUNT", options.maxCount ?? 1000),
-        bytes: yield* limit("CASSETTE_MAX_BYTES", options.maxBytes),
-        age: (yield* limit("CASSETTE_MAX_AGE_DAYS", options.maxAgeDays)) * 86_400_000
+        count: yield* Setting.limit("CASSETTE_MAX_COUNT", options.maxCount ?? 1000),
+        bytes: yield* Setting.limit("CASSETTE_MAX_BYTES", options.maxBytes),
+        age: (yield* Setting.limit("CASSETTE_MAX_AGE_DAYS", options.maxAgeDays)) * 86_400_000
       })
       const turn = yield* Semaphore.make(1)
       const retain = (step: () => Promise<void>) =>

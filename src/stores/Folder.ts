@@ -18,7 +18,8 @@ export const make = (name: string, dir: string): Service =>
         Buffer.byteLength(text)
       ),
     read: (key) => Backend.attempt(() => Files.read(Path.join(dir, key))),
-    delete: (key) => Backend.attempt(() => Fs.unlink(Path.join(dir, key)).catch(Files.ifMissing)),
+    delete: (keys) =>
+      Backend.attempt(() => Promise.all(keys.map((key) => Fs.unlink(Path.join(dir, key)).catch(Files.ifMissing)))),
     scan: (filter) =>
       Stream.fromArrayEffect(
         Backend.attempt(async () => {

@@ -6,7 +6,7 @@ import { createHash, randomBytes } from "node:crypto"
 import type { Cassette } from "../cassette/Cassette.ts"
 import type { Filter } from "./CassetteStore.ts"
 
-const pattern = /^[a-z0-9-]{0,48}_\d{8}T\d{9}Z_[0-9a-f]{24}\.cassette\.json(\.gz)?$/
+const pattern = /^[a-z0-9-]{0,48}_\d{8}T\d{9}Z_[0-9a-f]{24}\.cassette\.json$/
 
 /** One character for each of the id's, so that the slug of a prefix is a prefix of the slug. */
 const slug = (id: string) =>
@@ -25,7 +25,8 @@ const stampAt = (millis: number) => iso(millis).replace(/[-:.]/g, "")
 export const make = ({ id, recordedAt }: Cassette): string =>
   `${slug(id)}_${stampAt(Date.parse(recordedAt))}_${hash(id)}${randomBytes(6).toString("hex")}.cassette.json`
 
-export const name = (key: string): string => key.slice(key.lastIndexOf("/") + 1)
+/** A key without the folders and the `.gz` that an object store adds. */
+export const name = (key: string): string => key.slice(key.lastIndexOf("/") + 1, key.endsWith(".gz") ? -3 : undefined)
 
 export const is = (key: string): boolean => pattern.test(name(key))
 
@@ -44,10 +45,13 @@ export const newestFirst = (keys: ReadonlyArray<string>): Array<string> =>
 /** How the names that can pass the filter begin. */
 export const prefix = ({ id, idPrefix = "" }: Filter): string => (id === undefined ? slug(idPrefix) : `${slug(id)}_`)
 
+/** What the keys of an id hold, and the keys of no other. */
+export const mark = (id: string): string => `Z_${hash(id)}`
+
 /** As much of the filter as a key can answer. */
 export const matcher = (filter: Filter): ((key: string) => boolean) => {
   const start = prefix(filter)
-  const mark = filter.id === undefined ? "" : `Z_${hash(filter.id)}`
+  const id = filter.id === undefined ? "" : mark(filter.id)
   const [since, until] = [stampAt(filter.since ?? 0), stampAt(filter.until ?? Infinity)]
-  return (key) => name(key).startsWith(start) && key.includes(mark) && is(key) && tail(key) > since && tail(key) < until
+  return (key) => name(key).startsWith(start) && key.includes(id) && is(key) && tail(key) > since && tail(key) < until
 }

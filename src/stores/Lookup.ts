@@ -10,11 +10,12 @@ import * as Fs from "node:fs/promises"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
 import { attempt, reason, removalsKept } from "./Backend.ts"
-import * as Cache from "./Cache.ts"
 import { CassetteStore, type Filter, type Service, StoreError } from "./CassetteStore.ts"
 import * as Files from "./Files.ts"
+import * as Folder from "./Folder.ts"
 import * as Key from "./Key.ts"
 import { PointerLog } from "./Pointer.ts"
+import * as Setting from "./Setting.ts"
 
 export interface Options extends Document.ParseOptions {
   /** Built only when it is needed, so that a file or a cached cassette is found with the store down. */
@@ -118,7 +119,7 @@ export const find = Effect.fnUntraced(function* (
 
   const within = yield* period(options)
   const key = options.key ?? (Key.is(ref) ? ref : undefined)
-  const cache = yield* Cache.make
+  const cache = Folder.make("cache", yield* Effect.orDie(Setting.text("CASSETTE_CACHE_DIR", ".cassettes/cache")))
   const scope = yield* Effect.scope
   const services = yield* Effect.cached(
     Effect.catchDefect(Effect.timeout(Layer.buildWithScope(options.store, scope), "30 seconds"), Effect.fail)
@@ -130,12 +131,11 @@ export const find = Effect.fnUntraced(function* (
   const gone: Array<string> = []
 
   const replace = Effect.fnUntraced(
-    function* (key: string, cassette: Cassette) {
-      if (yield* cache.get(key)) yield* cache.replace(key, cassette)
-      const stored = yield* store
-      const keys = yield* Stream.runCollect(stored.keys({ since: Key.time(key), until: Key.time(key) + 1 }))
-      const original = keys.find((other) => Key.name(other) === Key.name(key))
-      if (original) yield* stored.replace(original, cassette)
+    function* (name: string, cassette: Cassette) {
+      for (const holder of [Effect.succeed(cache), store]) {
+        const from = yield* holder
+        if (yield* from.get(name)) yield* from.replace(name, cassette)
+      }
     },
     Effect.mapError((cause) => new StoreError({ message: `The store's copy is unchanged: ${reason(cause)}`, cause }))
   )
@@ -157,11 +157,18 @@ export const find = Effect.fnUntraced(function* (
               `This is the newest of ${others.length + 1} cassettes with this id. For another, pass --key: ${others.slice(0, 3).join(", ")}`
             ]
           : []
+      if (from === cache) notes.push("This is a cached copy. `cassette fetch` asks the store again.")
       if (!from.local) {
-        const kept = yield* Effect.result(cache.replace(key, cassette))
+        const kept = yield* Effect.result(cache.replace(Key.name(key), cassette))
         if (Result.isFailure(kept)) notes.push(kept.failure.message)
       }
-      return { cassette, source, location: key, notes, replace: (cassette) => replace(key, cassette) } satisfies Found
+      return {
+        cassette,
+        source,
+        location: key,
+        notes,
+        replace: (cassette) => replace(Key.name(key), cassette)
+      } satisfies Found
     }
     return keys.length > 0 ? `the store no longer holds ${quote(keys[0])}` : "not found"
   })
@@ -218,7 +225,7 @@ export const find = Effect.fnUntraced(function* (
 
   const from = yield* Effect.orElseSucceed(store, () => undefined)
   const removed = from ? yield* Effect.orElseSucceed(from.removed, () => undefined) : undefined
-  const pruned = removed?.find(Key.is(ref) ? (key) => key === ref : Key.matcher({ id: ref })) ?? gone[0]
+  const pruned = removed?.find(Key.is(ref) ? (name) => name === Key.name(ref) : Key.matcher({ id: ref })) ?? gone[0]
   const [why, verdict] = pruned
     ? (["pruned", `It was recorded at ${Key.iso(Key.time(pruned))}, and has been pruned.`] as const)
     : failures.length > 0 || !removed

@@ -5,6 +5,7 @@ import * as Stream from "effect/Stream"
 import * as Backend from "./Backend.ts"
 import { CassetteStore, type StoreError } from "./CassetteStore.ts"
 import * as Key from "./Key.ts"
+import * as Setting from "./Setting.ts"
 
 /**
  * Keeps the last `maxCount` cassettes, 1,000 by default.
@@ -17,7 +18,7 @@ export const layer = (options: { readonly maxCount?: number } = {}): Layer.Layer
   Layer.effect(
     CassetteStore,
     Effect.gen(function* () {
-      const maxCount = Number(yield* Backend.setting("CASSETTE_MAX_COUNT", options.maxCount ?? 1000, Backend.positive))
+      const maxCount = yield* Setting.limit("CASSETTE_MAX_COUNT", options.maxCount ?? 1000)
       const files = new Map<string, Uint8Array>([[Backend.removalLog, new Uint8Array()]])
       return Backend.make({
         name: "memory",
@@ -30,7 +31,7 @@ export const layer = (options: { readonly maxCount?: number } = {}): Layer.Layer
             return file.length
           }),
         read: (key) => Effect.sync(() => files.get(key)),
-        delete: (key) => Effect.sync(() => files.delete(key)),
+        delete: (keys) => Effect.sync(() => keys.forEach((key) => files.delete(key))),
         scan: () => Stream.suspend(() => Stream.fromArray(Key.newestFirst([...files.keys()]).map((key) => ({ key }))))
       })
     })

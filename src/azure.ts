@@ -1,0 +1,2 @@
+export * as AzureStore from "./stores/AzureStore.ts"
+export * as LogAnalytics from "./stores/LogAnalytics.ts"

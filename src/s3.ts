@@ -1,0 +1,1 @@
+export * as S3Store from "./stores/S3Store.ts"
