@@ -29,6 +29,12 @@ const common: Flags = {
   help: { help: "Print this help" }
 }
 
+const lookup: Flags = {
+  key: { value: "KEY", help: "Find the cassette by the key in its log line" },
+  date: { value: "DAY", help: "Search this day of the store, such as 2027-01-31 (UTC)" },
+  hour: { value: "HOUR", help: "With --date: search only this hour" }
+}
+
 const takesValue = (flag: Flags[string]) => flag.value !== undefined || flag.choices !== undefined
 
 // Not strict, because each runtime words the parser's own errors differently.
@@ -71,7 +77,7 @@ export const parse = async (words: Array<string>): Promise<Parsed> => {
 
   const file = new URL(`commands/${name}${import.meta.url.slice(import.meta.url.lastIndexOf("."))}`, import.meta.url)
   const command: Command = (await import(file.href)).default
-  const known = { ...command.flags, ...common }
+  const known = { ...command.flags, ...(command.args?.includes("ID") && lookup), ...common }
   const { flags, positionals } = read(words, known, `cassette ${name} --help`)
   const usage = [name, command.args].filter(Boolean).join(" ")
   if (flags["help"]) {

@@ -1,25 +1,34 @@
 /** The user's configuration and store, each loaded only when a command asks for it. */
 import * as Effect from "effect/Effect"
-import * as Result from "effect/Result"
+import * as Layer from "effect/Layer"
 import { existsSync, statSync } from "node:fs"
-import { readFile } from "node:fs/promises"
 import { resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import type { CassetteConfig } from "../api/Config.ts"
 import type { Cassette } from "../cassette/Cassette.ts"
-import * as Document from "../cassette/Document.ts"
+import * as Corpus from "../replayer/Corpus.ts"
 import type { CassetteStore } from "../stores/CassetteStore.ts"
+import * as FileStore from "../stores/FileStore.ts"
+import * as Lookup from "../stores/Lookup.ts"
 import { UsageError } from "./Command.ts"
+import * as Output from "./Output.ts"
 
 export const configNames: ReadonlyArray<string> = ["ts", "mts", "js", "mjs"].map((end) => `cassette.config.${end}`)
 
 export const isFile = (path: string): boolean => existsSync(path) && !statSync(path).isDirectory()
 
+type Flags = Partial<Record<"config" | "key" | "date" | "hour", string>>
+
 export class Project {
   readonly configFile: string | undefined
+  readonly #flags: Flags
+  readonly store: Layer.Layer<CassetteStore, unknown> = Layer.unwrap(
+    Effect.promise(async () => (await this.settings()).store ?? FileStore.layer())
+  )
 
-  constructor(configFile: string | undefined) {
-    this.configFile = configFile ?? configNames.find(isFile)
+  constructor(flags: Flags) {
+    this.configFile = flags.config ?? configNames.find(isFile)
+    this.#flags = flags
   }
 
   /** For a command that needs the app. */
@@ -38,14 +47,50 @@ export class Project {
     return this.configFile === undefined ? {} : this.config()
   }
 
+  async corpus(): Promise<string> {
+    return (await this.settings()).corpus ?? Corpus.defaultFolder
+  }
+
+  async release(): Promise<string | undefined> {
+    return (await this.settings()).release ?? (process.env["CASSETTE_RELEASE"] || undefined)
+  }
+
+  /** The live layer, if the configuration allows it. */
+  async live(): Promise<Layer.Layer<never, unknown>> {
+    const { live, allowLive } = await this.config()
+    if (live && allowLive === true) return live
+    throw new UsageError(
+      `--live reaches real services. It needs \`live\` and \`allowLive: true\` in ${this.configFile}.`
+    )
+  }
+
   /** Builds the store, runs `effect`, and closes the store. */
-  async withStore<A, E>(effect: Effect.Effect<A, E, CassetteStore>): Promise<A> {
-    const { store } = await this.settings()
-    return Effect.runPromise(Effect.provide(effect, store!))
+  withStore<A, E>(effect: Effect.Effect<A, E, CassetteStore>): Promise<A> {
+    return Effect.runPromise(Effect.provide(effect, this.store))
   }
 
   /** A file, or else an id, a prefix of one or `latest` in the store. Rejects with `Refused` if it is unreadable. */
-  async find(reference: string): Promise<Cassette> {
-    return Result.getOrThrow(Document.parse(await readFile(reference)))
+  find(reference: string): Promise<Cassette> {
+    return this.withFound(reference, async ({ cassette }) => cassette)
   }
+
+  /** The store stays open for `use`, which may replace what was found. */
+  async withFound<A>(reference: string, use: (found: Lookup.Found) => Promise<A>, edited = false): Promise<A> {
+    // Here, or the look-up would report a broken configuration as a store that is down.
+    if (!isFile(reference)) await this.settings()
+    const { key, date, hour } = this.#flags
+    const options = { store: this.store, key, date, hour: hour === undefined ? hour : Number(hour), edited }
+    return Lookup.find(reference, options).pipe(
+      Effect.mapError((error) => ("reason" in error && error.reason === "missing" ? inOneLine(error.message) : error)),
+      Effect.tap(({ notes }) => Effect.sync(() => notes.forEach(Output.warn))),
+      Effect.flatMap((found) => Effect.promise(() => use(found))),
+      Effect.scoped,
+      Effect.runPromise
+    )
+  }
+}
+
+const inOneLine = (message: string) => {
+  const [verdict, ...steps] = message.split(/\n */)
+  return new UsageError(`${verdict} See \`cassette list\`. (${steps.join("; ")})`)
 }

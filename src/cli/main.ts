@@ -11,7 +11,7 @@ const run = async (): Promise<Result> => {
   const parsed = await Arguments.parse(words)
   if ("help" in parsed) return { json: parsed, text: parsed.help }
   const { Project } = await import("./Project.ts")
-  return parsed.command.run({ ...parsed, project: new Project(parsed.flags["config"]) })
+  return parsed.command.run({ ...parsed, project: new Project(parsed.flags) })
 }
 
 /** Ours, a tagged one and the system's say enough in their message. Any other is a fault, and needs its stack. */

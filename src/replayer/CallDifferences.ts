@@ -17,11 +17,24 @@ const sharedStart = (a: string, b: string) => {
   return length
 }
 
+const sqlOf = (args: Json.Json | undefined) =>
+  Json.isObject(args) && typeof args["sql"] === "string" ? args["sql"] : undefined
+
+/** Two statements with another verb or table are two calls, not one that changed. */
+const subject = (args: Json.Json | undefined) =>
+  /^\W*(\w+)(?:\s+into|.*?\sfrom)?\s+([\w."`]+)/is
+    .exec(sqlOf(args) ?? "")
+    ?.slice(1)
+    .join(" ")
+    .toLowerCase()
+
 /** The recorded call that `miss` is most like, with the places where they differ. */
-const nearest = (tape: Tape, miss: Miss, candidates: ReadonlyArray<Entry>) => {
+export const nearest = (tape: Tape, miss: Miss, isCandidate: (entry: Entry) => boolean) => {
   const identity = (args: Json.Json | undefined) => tape.matcher.identity(miss.operation, args, false)
-  const [actual, label] = [identity(miss.call.args), Summary.call(miss.call)]
-  return candidates
+  const [actual, label, about] = [identity(miss.call.args), Summary.call(miss.call), subject(miss.call.args)]
+  return tape.matcher
+    .entriesOf(miss.operation)
+    .filter((entry) => isCandidate(entry) && subject(entry.args) === about)
     .map((entry) => ({
       entry,
       changes: Array.from(Json.changes(identity(entry.args), actual)),
@@ -56,8 +69,8 @@ export const find = (tape: Tape, ledger: ReadonlyArray<Entry>, nearestOfAll = fa
         }
       ]
     }
-    const candidates = tape.matcher.entriesOf(miss.operation).filter((entry) => nearestOfAll || unplayed.has(entry))
-    const near = seen.size <= maxExplained ? nearest(tape, miss, candidates) : undefined
+    const isCandidate = (entry: Entry) => nearestOfAll || unplayed.has(entry)
+    const near = seen.size <= maxExplained ? nearest(tape, miss, isCandidate) : undefined
     if (!near) {
       return [{ kind: "new", call, message: `A call that is not in the cassette: ${call}` }]
     }

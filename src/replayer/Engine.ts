@@ -6,6 +6,7 @@ import type * as Cassette from "../cassette/Cassette.ts"
 import * as App from "../kernel/App.ts"
 import * as Ledger from "../kernel/Ledger.ts"
 import type { Match } from "../kernel/Operation.ts"
+import type * as Run from "../kernel/Run.ts"
 import * as Seam from "../kernel/Seam.ts"
 import * as Tape from "../kernel/Tape.ts"
 import * as Assemble from "../recorder/Assemble.ts"
@@ -16,9 +17,8 @@ export interface Setup {
   readonly app: Layer.Layer<App.App, unknown, any>
   readonly seams: ReadonlyArray<Seam.Any>
   readonly match?: Match | undefined
-  /** The live services, for a `fallback` that asks them. */
-  readonly live?: Context.Context<any> | undefined
-  readonly fallback?: ((part: "boot" | "ledger") => Tape.Options["fallback"]) | undefined
+  /** Gets the chance to answer a call that the cassette cannot. */
+  readonly fallback?: (part: "boot" | "ledger", tape: Tape.Tape, miss: Tape.Miss) => Run.Call<any, any> | undefined
 }
 
 export interface Played {
@@ -47,13 +47,11 @@ export const tapeOptions = (cassette: Cassette.Cassette, match: Match | undefine
 const wasCutShort = ({ omitted, outcome }: Cassette.Cassette) =>
   outcome.response?.partial !== undefined || omitted.some(({ what }) => what === Ledger.tail)
 
-export const play = async (setup: Setup, cassette: Cassette.Cassette): Promise<Played> => {
-  const options = tapeOptions(cassette, setup.match)
-  const boot = new Tape.Tape(cassette.boot, { ...options, missesWait: true, fallback: setup.fallback?.("boot") })
-  const tape = new Tape.Tape(Assemble.entriesOf(cassette), { ...options, boot, fallback: setup.fallback?.("ledger") })
-
+/** The app on its seams, and how to send it a recorded input once it is built. */
+export const assemble = (setup: Setup, live?: Context.Context<any>) => {
   const handlers = new Map<string, Dispatch.Handler>()
   const hook: App.Hook = {
+    replaying: true,
     fetch: (handler) => handler,
     task: ({ kind, name }, handler) => {
       handlers.set(`${kind} ${name}`, handler)
@@ -61,11 +59,40 @@ export const play = async (setup: Setup, cassette: Cassette.Cassette): Promise<P
       return () => Effect.never
     }
   }
-  const services = Effect.map(Seam.buildAll(setup.seams, setup.live), Context.add(App.Hook, hook))
-  const building = App.build(
-    Layer.provide(setup.app, Layer.effectContext(services)) as Layer.Layer<App.App, unknown>,
-    boot
-  )
+  const services = Effect.map(Seam.buildAll(setup.seams, live), Context.add(App.Hook, hook))
+  return {
+    layer: Layer.provide(setup.app, Layer.effectContext(services)) as Layer.Layer<App.App, unknown>,
+    /** Gives nothing when the app has no handler for the recorded job or run. */
+    dispatch: (
+      app: App.Started<App.App>,
+      cassette: Cassette.Cassette,
+      run: Run.Run,
+      toRequest: (input: Cassette.RequestInput) => Request
+    ) => {
+      const { input } = cassette
+      if (input.kind === "request") {
+        return Dispatch.request(Context.get(app.context, App.App).fetch, toRequest(input), run, cassette)
+      }
+      const handler = handlers.get(`${input.kind} ${input.name}`)
+      return handler && Dispatch.task(handler, input, run)
+    }
+  }
+}
+
+export const play = async (setup: Setup, cassette: Cassette.Cassette): Promise<Played> => {
+  const options = tapeOptions(cassette, setup.match)
+  const boot: Tape.Tape = new Tape.Tape(cassette.boot, {
+    ...options,
+    missesWait: true,
+    fallback: (_op, _args, miss) => setup.fallback?.("boot", boot, miss)
+  })
+  const tape: Tape.Tape = new Tape.Tape(Assemble.entriesOf(cassette), {
+    ...options,
+    boot,
+    fallback: (_op, _args, miss) => setup.fallback?.("ledger", tape, miss)
+  })
+  const { layer, dispatch } = assemble(setup)
+  const building = App.build(layer, boot)
 
   try {
     let bootMisses: Played["bootMisses"] = []
@@ -75,12 +102,7 @@ export const play = async (setup: Setup, cassette: Cassette.Cassette): Promise<P
     const started = await booted.catch((bootError: unknown) => ({ bootError }))
     if ("bootError" in started) return { boot, bootMisses: boot.misses, bootError: started.bootError, outcome: {} }
 
-    const { input } = cassette
-    const handler = input.kind === "request" ? undefined : handlers.get(`${input.kind} ${input.name}`)
-    const dispatched =
-      input.kind === "request"
-        ? Dispatch.request(Context.get(started.context, App.App).fetch, Dispatch.toRequest(input, tape), tape, cassette)
-        : handler && Dispatch.task(handler, input, tape)
+    const dispatched = dispatch(started, cassette, tape, (input) => Dispatch.toRequest(input, tape))
     if (!dispatched) return { boot, bootMisses, unhandled: true, outcome: {} }
     return {
       boot,

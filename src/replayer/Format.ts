@@ -1,23 +1,36 @@
 /** A report as text. Recorded text stays text: it cannot send escape codes to a terminal. */
 import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
+import type { Made } from "../kernel/Tape.ts"
 import { printable } from "./Printable.ts"
 import type { Difference, Report } from "./Report.ts"
 
+type Shown = Omit<Difference, "kind"> & { readonly kind: string }
+
 const maxShown = 20
 
-const indent = (text: string, by: string) => text.replace(/^/gm, by)
+export const indent = (text: string, by: string) => text.replace(/^/gm, by)
 
-const side = (label: string, json: Json.Json | undefined) =>
-  `\n  ${label} ${indent(Summary.excerpt(Summary.value(json), 600), "            ").trimStart()}`
+/** SQL is shown whole and on one line, so that the two statements line up. */
+const side = (label: string, json: Json.Json | undefined, { kind, path }: Shown) => {
+  const isText = typeof json === "string" && (path === "$.sql" || kind === "error")
+  const text = isText ? json.replace(/\s*\n\s*/g, " ").trim() : Summary.excerpt(Summary.value(json), 600)
+  return `\n  ${label} ${indent(text, "            ").trimStart()}`
+}
 
-export const difference = (found: Difference): string =>
+export const difference = (found: Shown, [before, after] = ["recorded:", "replayed:"]): string =>
   "expected" in found || "actual" in found
-    ? found.message + side("recorded:", found.expected) + side("replayed:", found.actual)
+    ? found.message + side(before, found.expected, found) + side(after, found.actual, found)
     : found.message
 
+/** A call, with the parameters of its SQL. */
+export const call = (made: Made, cut: (text: string) => string = Summary.excerpt): string => {
+  const params = Json.isObject(made.args) ? made.args["params"] : undefined
+  return Summary.call(made) + (Json.isArray(params) && params.length > 0 ? `  ${cut(Summary.value(params))}` : "")
+}
+
 /** The error as this process threw it, so that its lines are one click away, and then its causes. */
-const stack = (error: Json.Json | undefined): string => {
+export const stack = (error: Json.Json | undefined): string => {
   if (!Json.isObject(error) || error["$"] !== "error") return error === undefined ? "" : Summary.value(error)
   const frames = ((error["stack"] as string | undefined) ?? "").split("\n").filter((line) => /^\s+at /.test(line))
   const own = frames.filter((line) => !/node_modules|[( ](node|ext|native):|\(native\)/.test(line))
@@ -38,7 +51,7 @@ export const report = (result: Report): string => {
   const hidden = differences.length - maxShown
   const paragraphs = [
     reason,
-    ...differences.slice(0, maxShown).map(difference),
+    ...differences.slice(0, maxShown).map((found) => difference(found)),
     hidden > 0 && `…and ${hidden} more.`,
     stack(result.actual?.error),
     ...warnings.map((warning) => `Note: ${warning}`)

@@ -2,13 +2,10 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
 import * as Summary from "../cassette/Summary.ts"
-import * as Value from "../cassette/Value.ts"
 import * as App from "../kernel/App.ts"
-import * as Message from "../kernel/Message.ts"
 import type { Match } from "../kernel/Operation.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Seam from "../kernel/Seam.ts"
@@ -16,11 +13,15 @@ import { Tape, Unrecorded } from "../kernel/Tape.ts"
 import * as Assemble from "../recorder/Assemble.ts"
 import type * as Seams from "../seams/Seams.ts"
 import * as Engine from "./Engine.ts"
-import * as Report from "./Report.ts"
-import * as Verdict from "./Verdict.ts"
+import * as Replay from "./Replay.ts"
 
+export { diff } from "./Diff.ts"
 export { report as format } from "./Format.ts"
+export { live, type Options as LiveOptions } from "./Live.ts"
+export type { Call, Replay } from "./Replay.ts"
 export type { Difference, Report, Verdict } from "./Report.ts"
+export { type Answer, type Options as UpdateOptions, type Question, update, type Updated } from "./Update.ts"
+export { type Options as VerifyOptions, type Verified, verify } from "./Verify.ts"
 
 export interface Options {
   readonly match?: Match | undefined
@@ -28,23 +29,7 @@ export interface Options {
 
 export interface Replayer extends Engine.Setup {
   /** Boots the app afresh and runs the cassette through it. It never fails: the verdict is a value. */
-  replay(cassette: Cassette.Cassette): Effect.Effect<Replay>
-}
-
-/** A call that the app made on replay. */
-export interface Call {
-  readonly seam: string
-  readonly op: string
-  readonly args: any
-}
-
-export interface Replay {
-  readonly report: Report.Report
-  readonly response: Response | undefined
-  /** What the app threw. */
-  readonly error: unknown
-  /** The calls that were answered, in the order in which they were made. */
-  readonly calls: ReadonlyArray<Call>
+  replay(cassette: Cassette.Cassette): Effect.Effect<Replay.Replay>
 }
 
 /**
@@ -61,31 +46,8 @@ export const make = <Services, E>(
   options: Options = {}
 ): Replayer => {
   const setup: Engine.Setup = { app, seams: seams.all, match: options.match }
-  return { ...setup, replay: (cassette) => Effect.promise(() => Run.unrecorded(replay, setup, cassette)) }
+  return { ...setup, replay: (cassette) => Effect.promise(() => Run.unrecorded(Replay.run, setup, cassette)) }
 }
-
-const replay = async (setup: Engine.Setup, cassette: Cassette.Cassette): Promise<Replay> => {
-  const refusal =
-    Document.incompleteness(cassette)?.message ??
-    (cassette.input.kind === "test" ? "This is a test's cassette. Run its test to replay it." : undefined)
-  if (refusal) return { report: Report.refused(refusal, cassette.id), response: undefined, error: undefined, calls: [] }
-  const played = await Engine.play(setup, cassette)
-  const { tape, outcome } = played
-  let response: Response | undefined
-  return {
-    report: Verdict.judge(cassette, played),
-    error: tape ? Assemble.errorOf(tape)?.error : played.bootError,
-    get response() {
-      return (response ??= outcome.response && toResponse(outcome.response))
-    },
-    get calls() {
-      return (tape?.played ?? []).map(({ call }) => ({ seam: call.seam, op: call.op, args: Value.decode(call.args) }))
-    }
-  }
-}
-
-const toResponse = ({ status, headers, body }: Cassette.Response) =>
-  new Response(Message.isBodiless(status) ? null : Body.decode(body), { status, headers: Message.toHeaders(headers) })
 
 /**
  * The replay layer, for those who compose by hand: every effect that is given it gets its answers from `cassette`.
