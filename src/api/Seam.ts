@@ -1,4 +1,5 @@
 export type { Codec, Match, Operation } from "../kernel/Operation.ts"
 export { effect, promise, stream, sync } from "../kernel/Perform.ts"
 export { make, type Seam } from "../kernel/Seam.ts"
+export { type Options, service, wrap } from "../kernel/Service.ts"
 export { Unrecorded } from "../kernel/Tape.ts"

@@ -6,6 +6,8 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { Ledger, type Limits, unlimited } from "./Ledger.ts"
+import type { Operation } from "./Operation.ts"
+import * as Perform from "./Perform.ts"
 import * as Run from "./Run.ts"
 import * as Telemetry from "./Telemetry.ts"
 
@@ -58,6 +60,9 @@ export const runner = Effect.fnUntraced(function* <R = never>(): Effect.fn.Retur
   return (effect, options) => run(effect, { signal: options?.signal, onFiberStart })
 })
 
+/** A replayed boot runs no task. It gets the result of one that it waited for, and waits for ever for the others. */
+const AtBoot: Operation = { seam: "task", name: "run", role: "event" }
+
 /**
  * Names a unit of work, such as a cron tick or a script. Each call of the result is recorded like a request, and
  * a replay calls `handler` with the recorded input. Inside another run it is simply part of that run.
@@ -76,11 +81,13 @@ export const task = <I = void, A = void, E = never, R = never>(
         Effect.suspend(() => handler(input)),
         context
       )
-    const hooked = Context.get(context, Hook)?.task(typeof name === "string" ? { kind: "run", name } : name, work)
+    const named: Task<I> = typeof name === "string" ? { kind: "run", name } : name
+    const hooked = Context.get(context, Hook)?.task(named, work)
     return (input) =>
-      Effect.suspend(() => {
+      Effect.withFiber((fiber) => {
         const run = Run.current()
-        return hooked && (run === undefined || run.boot === run) ? hooked(input) : work(input)
+        if (hooked === undefined || (run && (run.boot !== run || fiber.getRef(Run.Fallback)))) return work(input)
+        return Perform.effect(AtBoot, named.name, () => hooked(input))
       })
   })
 

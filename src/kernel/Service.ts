@@ -1,0 +1,220 @@
+/** Any object behind a seam. A replay cannot ask the object what its members are, so that is recorded too. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Value from "../cassette/Value.ts"
+import * as Answers from "./Answers.ts"
+import * as Kind from "./Kind.ts"
+import { Ledger } from "./Ledger.ts"
+import type { Operation } from "./Operation.ts"
+import * as Perform from "./Perform.ts"
+import * as Run from "./Run.ts"
+import * as Seam from "./Seam.ts"
+import { Tape } from "./Tape.ts"
+
+export interface Member extends Answers.Options {
+  /** A replay never runs a function or an Effect that is an argument, and is refused unless that does not matter. */
+  readonly ignoreCallbacks?: boolean | undefined
+}
+
+export interface Options extends Pick<Answers.Options, "classes" | "error"> {
+  /** By path: `login`, `charges.create`, `collection().findOne`. */
+  readonly members?: Readonly<Record<string, Member>> | undefined
+}
+
+/** Something that the app can reach from the root. `live` and `owner` are never asked for in a replay. */
+interface Place {
+  readonly path: string
+  readonly live: () => any
+  readonly owner: () => unknown
+  /** The stored arguments of the calls that led here, as in `db.collection("users")`. */
+  readonly on: ReadonlyArray<unknown>
+}
+
+const places = new WeakMap<object, Place>()
+const symbols = new Set<PropertyKey>([Symbol.iterator, Symbol.asyncIterator, Symbol.dispose, Symbol.asyncDispose])
+
+/** The arguments with every view, as in `transaction([first, second])`, replaced. */
+const replaceViews = (args: Array<any>, replace: (place: Place) => unknown): Array<unknown> =>
+  args.map((arg) => {
+    if (places.has(arg)) return replace(places.get(arg)!)
+    return Array.isArray(arg) && arg.some((item) => places.has(item)) ? replaceViews(arg, replace) : arg
+  })
+
+/** Does live work once, outside the run, and gives a function that repeats how it ended. */
+const attempt = (work: () => unknown, classify: (value: unknown) => Kind.Kind): [Kind.Kind, () => any] => {
+  try {
+    const value = Run.unrecorded(work)
+    return [classify(value), () => value]
+  } catch (error) {
+    const rethrow = () => {
+      throw error
+    }
+    return ["data", rethrow]
+  }
+}
+
+const make = (seam: string, root: () => unknown, options: Options, rootKind: Kind.Kind): any => {
+  const lookup = (name: string): Operation => ({ seam, name: `(${name})`, role: "lookup" })
+  const [Is, Returns, Keys, Has] = [lookup("is"), lookup("returns"), lookup("keys"), lookup("has")]
+  const Assign: Operation = { seam, name: "(assign)" }
+
+  const describeMember = (path: string) => {
+    const own = options.members?.[path]
+    const classes = [...(own?.classes ?? []), ...(options.classes ?? [])]
+    const op = Answers.operation(seam, path || "call", { error: options.error, ...own, classes })
+    const answer: Operation = { ...op, describe: (args) => args }
+    const name = path.slice(path.lastIndexOf(".") + 1)
+    const { store, revive } = op.value!
+    return {
+      answer,
+      stream: { ...answer, value: undefined, item: op.value },
+      handle: { ...answer, name: `${path}()`, value: undefined },
+      // Under its own name, where redaction's rules can see it.
+      property: {
+        ...answer,
+        value: { store: (it: unknown) => ({ [name]: store(it, []) }), revive: (it: any) => revive(it[name], []) }
+      },
+      describe: (args: Array<unknown>) => op.describe!(replaceViews(args, ({ path, on }) => ({ path, on }))),
+      classify(this: void, value: unknown) {
+        const kind = Kind.of(value, classes)
+        return kind === "object" && (own?.success || own?.secret?.some((it) => it.startsWith("result"))) ? "data" : kind
+      },
+      ignoreCallbacks: own?.ignoreCallbacks,
+      wasLazy: false
+    }
+  }
+  // Those with options now, so that a bad one fails at start-up and not in a request.
+  const members = new Map(Object.keys(options.members ?? {}).map((path) => [path, describeMember(path)]))
+  const memberAt = (path: string) => members.get(path) ?? members.set(path, describeMember(path)).get(path)!
+
+  const call = ({ path, live, owner, on }: Place, args: Array<unknown>) => {
+    const run = Run.current()
+    const member = memberAt(path)
+    if (run instanceof Tape && run.boot !== run && !member.ignoreCallbacks && args.some(isCallback)) {
+      run.refusal ??= `${seam}.${path} takes a callback, which a replay cannot run. If it need not, set ignoreCallbacks.`
+    }
+    // Only the result tells the kind, and by then the callee may have changed its arguments.
+    const copy = run instanceof Ledger && !member.wasLazy ? run.snapshot(() => member.describe(args)) : undefined
+    let result = (): any =>
+      Reflect.apply(
+        live(),
+        owner(),
+        replaceViews(args, (place) => place.live())
+      )
+    const kind = Perform.sync<string, Kind.Kind>(
+      Returns,
+      path,
+      () => ([, result] = attempt(result, member.classify))[0]
+    )
+    member.wasLazy = kind === "effect" || kind === "stream"
+    const own = copy === undefined || member.wasLazy ? member.describe(args) : Value.later(() => copy)
+    const stored = on.length > 0 ? { on, args: own } : own
+
+    if (kind === "effect") return Perform.effect(member.answer, stored, result)
+    if (kind === "stream") return Perform.stream(member.stream, stored, result)
+    if (kind === "promise") return Perform.promise(member.answer, stored, result)
+    if (kind === "data") return Perform.sync(member.answer, stored, result)
+    Perform.sync(member.handle, stored, () => {})
+    const awaited = kind === "thenable" ? () => Perform.promise(member.answer, stored, result) : undefined
+    return proxy({ path: `${path}()`, live: result, owner: () => undefined, on: [...on, own] }, kind, awaited)
+  }
+
+  const view = (place: Place, kind: Kind.Kind): unknown => {
+    const member = memberAt(place.path)
+    const args = place.on.length > 0 ? { on: place.on } : undefined
+    if (kind === "effect") return Perform.effect(member.answer, args, place.live)
+    if (kind === "stream") return Perform.stream(member.stream, args, place.live)
+    if (kind === "data") return Perform.sync(member.property, args, place.live)
+    const awaited = () => Perform.promise(member.answer, args, place.live)
+    return kind === "promise" ? awaited() : proxy(place, kind, kind === "thenable" ? awaited : undefined)
+  }
+
+  const proxy = (place: Place, kind: Kind.Kind, awaited?: () => PromiseLike<unknown>): object => {
+    const { path, live, on } = place
+    const pathOf = (key: PropertyKey) => (path && `${path}.`) + (typeof key === "symbol" ? key.description : key)
+    const isOffline = () => Run.current()?.offline === true
+    const seen = new Map<PropertyKey, { value: unknown; kind: Kind.Kind; view: unknown }>()
+
+    const get = (target: object, key: string | symbol): unknown => {
+      if (awaited && (key === "then" || key === "catch" || key === "finally")) {
+        return (...args: []) => Promise.resolve(awaited())[key as "then"](...args)
+      }
+      if (kind === "function" && (key === "call" || key === "apply" || key === "bind")) return Reflect.get(target, key)
+      if (typeof key === "symbol" && !symbols.has(key)) {
+        const value = isOffline() ? undefined : live()[key]
+        return typeof value === "function" ? value.bind(live()) : value
+      }
+      const at = pathOf(key)
+      const last = seen.get(key)
+      let value: unknown
+      let read = () => live()[key]
+      const classify = (it: unknown) => ((value = it) === last?.value && last ? last.kind : memberAt(at).classify(it))
+      const is = Perform.sync<string, Kind.Kind>(Is, at, () => ([, read] = attempt(read, classify))[0])
+      if (last?.kind === is && last.value === value && is !== "data" && is !== "promise") return last.view
+      const made = view({ path: at, live: read, owner: live, on }, is)
+      seen.set(key, { value, kind: is, view: made })
+      return made
+    }
+    const has = (_target: object, key: PropertyKey) =>
+      typeof key === "string" ? Perform.sync(Has, pathOf(key), () => key in live()) : !isOffline() && key in live()
+
+    const made = new Proxy(kind === "function" ? () => {} : {}, {
+      get,
+      has,
+      apply: (_target, _this, args) => call(place, args),
+      set: (_target, key, value) =>
+        Perform.sync(Assign, { [pathOf(key)]: value }, () => Reflect.set(live(), key, value)),
+      ownKeys: () => Perform.sync(Keys, path, () => Object.keys(live())),
+      getOwnPropertyDescriptor: (target, key) =>
+        has(target, key) ? { get: () => get(target, key), enumerable: true, configurable: true } : undefined,
+      getPrototypeOf: (target) =>
+        isOffline() && awaited ? Promise.prototype : Object.getPrototypeOf(isOffline() ? target : live())
+    })
+    places.set(made, place)
+    return made
+  }
+
+  const place: Place = { path: "", live: root, owner: () => undefined, on: [] }
+  // Even a service of nothing but data is read where it is used, because it may change.
+  return view(place, rootKind === "data" ? "object" : rootKind)
+}
+
+const isCallback = (arg: any) => !places.has(arg) && Kind.isCallback(arg)
+
+/**
+ * A seam for any service, from its key. Its methods may return Effects, Streams, Promises or plain values.
+ *
+ * ```ts
+ * const accounts = Seam.service(Accounts, { classes: [NotFound], members: { login: { secret: ["args.1"] } } })
+ * ```
+ */
+export const service = <I, S>(
+  key: Context.Key<I, S>,
+  options: Options & { readonly name?: string | undefined } = {}
+): Seam.Seam<I> => {
+  const { name = key.key.slice(key.key.lastIndexOf("/") + 1) } = options
+  const Root: Operation<undefined, Kind.Kind | { readonly value: unknown }> = {
+    seam: name,
+    name: "(root)",
+    role: "lookup"
+  }
+  return {
+    name,
+    build: (live) =>
+      Effect.sync(() => {
+        const root: unknown = live ? Context.getUnsafe(live, key) : Seam.absent(name)
+        const kind = Perform.sync(Root, undefined, () => (Object(root) === root ? Kind.of(root) : { value: root }))
+        return Context.make(key, typeof kind === "string" ? make(name, () => root, options, kind) : kind.value)
+      })
+  }
+}
+
+/**
+ * The same for plain code. It needs no Effect service and no entry in `Seams.make`.
+ *
+ * ```ts
+ * export const db = Seam.wrap("db", new pg.Pool())
+ * ```
+ */
+export const wrap = <S extends object>(name: string, live: S, options: Options = {}): S =>
+  make(name, () => live, options, typeof live === "function" ? "function" : "object")

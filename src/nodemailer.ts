@@ -1,0 +1,1 @@
+export * as NodeMailer from "./seams/NodeMailer.ts"

@@ -1,0 +1,120 @@
+/** Effect's `PersistedQueue`. An offer is a call, and each attempt at a job is a run of its own. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as PersistedQueue from "effect/persistence/PersistedQueue"
+import * as Schema from "effect/Schema"
+import * as SchemaGetter from "effect/SchemaGetter"
+import * as App from "../kernel/App.ts"
+import type { Operation } from "../kernel/Operation.ts"
+import * as Perform from "../kernel/Perform.ts"
+import * as Run from "../kernel/Run.ts"
+import * as Seam from "../kernel/Seam.ts"
+
+type Factory = PersistedQueue.PersistedQueueFactory["Service"]
+type Queue = PersistedQueue.PersistedQueue<any, any>
+type Work = Effect.Effect<any, any, any>
+
+/** `payload` is as the queue stores it. */
+interface Job {
+  readonly id: string
+  readonly attempts: number
+  readonly payload: unknown
+}
+
+const classes = [PersistedQueue.PersistedQueueError]
+const Offer: Operation<{ queue: string; payload: unknown; id?: string | undefined }, string> = {
+  seam: "queue",
+  name: "offer",
+  classes,
+  acknowledge: ({ id }) => id ?? "00000000-0000-4000-8000-000000000000"
+}
+const Take: Operation<string, Job> = { seam: "queue", name: "take", classes, role: "event" }
+const Settle: Operation<{ queue: string; ended: string }> = { seam: "queue", name: "settle", classes }
+
+const maxParents = 10_000
+
+/** A `take` inside a request or a test: the job's arrival and its acknowledgement are two calls of that run. */
+const takeInRun = (queue: string, take: (f: (job: Job) => Work) => Work, handle: (job: Job) => Work): Work =>
+  Effect.uninterruptibleMask((restore) => {
+    const arrived = Deferred.makeUnsafe<Job, unknown>()
+    const ended = Deferred.makeUnsafe<unknown, unknown>()
+    let taker: Fiber.Fiber<unknown, unknown> | undefined
+    const hold = (job: Job) => Effect.andThen(Deferred.succeed(arrived, job), Deferred.await(ended))
+    const arrival = Effect.gen(function* () {
+      taker = yield* Effect.forkDetach(Effect.onError(take(hold), (cause) => Deferred.failCause(arrived, cause)))
+      return yield* Deferred.await(arrived)
+    })
+    const settle = (exit: Exit.Exit<unknown, unknown>) =>
+      Perform.effect(Settle, { queue, ended: exit._tag }, () =>
+        Effect.andThen(Deferred.done(ended, exit), Effect.asVoid(Fiber.await(taker!)))
+      )
+    return restore(Perform.effect(Take, queue, () => arrival)).pipe(
+      Effect.onError(() => Effect.sync(() => Run.unrecorded(() => taker?.interruptUnsafe()))),
+      Effect.flatMap((job) => Effect.onExit(restore(Effect.suspend(() => handle(job))), settle))
+    )
+  })
+
+const wrap = (live: Factory, offline: boolean): Factory => {
+  // A job has no room for metadata, so only this process knows which run queued it.
+  const parents = new Map<string, string>()
+  const remember = (job: string, parent: string) => {
+    if (parents.set(job, parent).size > maxParents) parents.delete(parents.keys().next().value!)
+  }
+
+  const make = Effect.fnUntraced(function* (options: Parameters<Factory["make"]>[0]): Effect.fn.Return<Queue> {
+    const { name } = options
+    const codec = Schema.toCodecJson(options.schema)
+    const encode = Schema.encodeUnknownEffect(codec)
+    const decode = Schema.decodeUnknownEffect(codec)
+    // The live queue decodes, so that it still dead-letters a bad payload, and hands over both forms.
+    const schema = Schema.decodeTo(Schema.Any, {
+      encode: SchemaGetter.passthrough(),
+      decode: SchemaGetter.transformEffect((payload: unknown) =>
+        Effect.mapBoth(decode(payload), { onSuccess: (value) => ({ payload, value }), onFailure: ({ issue }) => issue })
+      )
+    })(Schema.Unknown)
+    const queue: Queue = offline ? Seam.absent("queue") : yield* App.inRun(undefined, live.make({ ...options, schema }))
+    const task: App.Task<Job> = { kind: "job", name, parent: ({ id }) => parents.get(`${name} ${id}`) }
+
+    return {
+      [PersistedQueue.TypeId]: PersistedQueue.TypeId,
+      offer: (value, settings) =>
+        Effect.flatMap(encode(value), (payload) => {
+          const run = Run.current()
+          const link = (id: string) => Effect.sync(() => run && run.boot !== run && remember(`${name} ${id}`, run.id))
+          return Perform.effect(Offer, { queue: name, payload, ...settings }, () =>
+            Effect.tap(queue.offer(payload, settings), link)
+          )
+        }),
+      take: (f) =>
+        Effect.gen(function* () {
+          let decoded: Work | undefined
+          const handle = ({ id, attempts, payload }: Job) =>
+            Effect.flatMap(decoded ?? decode(payload), (value) => f(value, { id, attempts }))
+          const take = (attempt: (job: Job) => Work) =>
+            queue.take(({ payload, value }, metadata) => {
+              decoded = Effect.succeed(value)
+              return attempt({ ...metadata, payload })
+            })
+          const run = Run.current()
+          if (run && (run.boot !== run || !(yield* App.Hook))) return yield* takeInRun(name, take, handle)
+          const attempt = yield* App.task(task, handle)
+          return yield* run?.offline ? Effect.never : App.inRun(undefined, take(attempt))
+        })
+    }
+  })
+  return { make }
+}
+
+/**
+ * Records `PersistedQueue`. A failing attempt gets its own cassette, whose `parent` is the run that queued the job.
+ *
+ * ```ts
+ * export const seams = Seams.make(SqlSeam.make(), QueueSeam.make())
+ * const Live = PersistedQueue.layer.pipe(Layer.provide(PersistedQueue.layerStoreSql()), Layer.provideMerge(Database))
+ * ```
+ */
+export const make = (): Seam.Seam<PersistedQueue.PersistedQueueFactory> =>
+  Seam.make("queue", PersistedQueue.PersistedQueueFactory, wrap)
