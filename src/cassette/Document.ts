@@ -2,7 +2,7 @@
 import * as Data from "effect/Data"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { createHash } from "node:crypto"
+import crypto from "node:crypto"
 import { gunzipSync } from "node:zlib"
 import { Cassette, format } from "./Cassette.ts"
 import * as Json from "./Json.ts"
@@ -13,10 +13,10 @@ export const maxDepth = 400
 /** The cassette is unreadable or incomplete. The message gives the cause. */
 export class Refused extends Data.TaggedError("Refused")<{ readonly message: string }> {}
 
-const checksum = (content: unknown) =>
-  `sha256:${createHash("sha256")
-    .update(Json.canonical(content as Json.Json))
-    .digest("hex")}`
+// Saved before the globals are patched, so that a checksum is never recorded.
+const { hash } = crypto
+
+const checksum = (content: unknown) => `sha256:${hash("sha256", Json.canonical(content as Json.Json))}`
 
 /** The file's text. Whatever fits on a line stays on one, so that a diff shows whole calls. */
 export const stringify = (cassette: Cassette): string => {

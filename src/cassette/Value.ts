@@ -117,7 +117,7 @@ const encodeObject = (value: object, child: (value: unknown) => Json.Json): Json
 
 const encodeError = (error: Error, child: (value: unknown) => Json.Json): Json.Json => {
   const { name: _name, message: _message, stack: _stack, ...fields } = mapFields(error, child)
-  for (const key of ["cause", "errors", "_tag"] as const) {
+  for (const key of ["cause", "errors", "code", "_tag"] as const) {
     if (key in error && !(key in fields)) fields[key] = child(Reflect.get(error, key))
   }
   return {

@@ -81,7 +81,7 @@ export class Keeper {
 
   /** Waits for `ended` and for the run's remaining work, and resolves when the cassette is written. */
   keep(ledger: Ledger, ending: Ending, ended?: Promise<void>): Promise<void> {
-    const { lingerMs, release, variables } = this.#settings
+    const { lingerMs, release, uploads, variables } = this.#settings
     const startedAt = Stock.wallTime() - ledger.elapsed()
     ledger.deadline = Infinity
     return new Promise((resolve) => {
@@ -91,7 +91,14 @@ export class Keeper {
         const written = this.guard(() => {
           for (const note of ledger.framework?.notes(variables) ?? []) ledger.note(...note)
           const make = () =>
-            Assemble.cassette(ledger, { ...ending, outcome: ending.outcome(), startedAt, release, boot: this.#boot() })
+            Assemble.cassette(ledger, {
+              ...ending,
+              uploads,
+              outcome: ending.outcome(),
+              startedAt,
+              release,
+              boot: this.#boot()
+            })
           return this.#writer.write(make, ledger.size)
         })
         resolve(written)
