@@ -1,0 +1,1 @@
+export { redact, type Rules, scan } from "../redaction/Redaction.ts"

@@ -1,0 +1,54 @@
+/** Names the values of an SQL statement by their columns. It reads no more of the grammar than that takes. */
+
+export interface Columns {
+  readonly params: ReadonlyArray<string | undefined>
+  readonly literals: ReadonlyArray<{
+    readonly start: number
+    readonly text: string
+    readonly column: string | undefined
+  }>
+  readonly identifiers: ReadonlyArray<string>
+}
+
+const token = /--[^\n]*|'[^']*'?|"[^"]*"?|`[^`]*`?|[$?@]\d+|::\w+|[A-Za-z_]\w*|[<>!]?=|<>|[?(),*]/g
+const comparison = /^(?:[<>!]?=|<>|i?like|in|is)$/
+const boundary = /^(?:and|or|where|set|from|on|limit|offset|order|group|having|select|returning|when|conflict)$/
+const filler = /^(?:not|as|distinct|values|null|default|[(),*]|::.*|--.*)$/s
+
+export const of = (sql: string): Columns => {
+  const tokens = Array.from(sql.matchAll(token))
+  const params: Array<string | undefined> = []
+  const literals: Array<Columns["literals"][number]> = []
+  const identifiers: Array<string> = []
+  let [depth, position, count, comparedAt] = [0, 0, 0, 0]
+  let compared: string | undefined
+  let insert: { columns: Array<string>; depth: number; rows?: number } | undefined
+
+  tokens.forEach(({ 0: text, index }, at) => {
+    const word = text.toLowerCase()
+    if (text === "(") depth++
+    if (text === ")") depth--
+    if (depth < comparedAt || (text === "," && depth === comparedAt) || boundary.test(word)) compared = undefined
+
+    if (word === "into") insert = { columns: [], depth }
+    else if (insert && insert.rows === undefined) {
+      if (word === "values" || word === "select")
+        [insert.rows, position] = [insert.depth + Number(word === "values"), 0]
+    } else if (insert && depth <= insert.depth && boundary.test(word)) insert = undefined
+    else if (text === "," && insert && depth <= insert.rows!) position = depth === insert.rows ? position + 1 : 0
+
+    if (/^[$?@']/.test(text)) {
+      const mirrored = tokens[at + 1]?.[0] === "=" ? tokens[at + 2]?.[0].replace(/["`]/g, "") : undefined
+      const column = insert?.columns[position] ?? compared ?? mirrored
+      if (text.startsWith("'")) literals.push({ start: index + 1, text: text.replace(/^'|'$/g, ""), column })
+      else params[Math.min(text === "?" ? count++ : Number(text.slice(1)) - 1, 65_535)] ??= column
+    } else if (comparison.test(word)) {
+      ;[compared, comparedAt] = [identifiers.at(-1), depth]
+    } else if (!filler.test(word) && !boundary.test(word)) {
+      const name = text.replace(/["`]/g, "")
+      identifiers.push(name)
+      if (insert && insert.rows === undefined && depth > insert.depth) insert.columns.push(name)
+    }
+  })
+  return { params, literals, identifiers }
+}

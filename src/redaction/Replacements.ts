@@ -1,0 +1,162 @@
+/** Collects the secrets of a cassette, and decides what replaces each. */
+import { Buffer } from "node:buffer"
+import { createHmac } from "node:crypto"
+import type { Cassette } from "../cassette/Cassette.ts"
+import { Dictionary, type Reach } from "./Dictionary.ts"
+import * as Encodings from "./Encodings.ts"
+import * as Names from "./Names.ts"
+import { Place, type Policy, type Reason, type Rules } from "./Rules.ts"
+import * as StandIn from "./StandIn.ts"
+import * as Text from "./Text.ts"
+import { Walk } from "./Walk.ts"
+
+export type Env = Readonly<Record<string, string | undefined>>
+
+const masked = "[REDACTED]"
+const isPlaceholder = (value: string) => value === "" || value === masked || /^<[A-Z][A-Z\d_]*>$/.test(value)
+
+const rank = ({ as, kind }: Reason) => (as ? 3 : kind === "ambient" ? 0 : kind === "config" ? 1 : 2)
+
+const collect = (cassette: Cassette, policy: Policy, env: Env) => {
+  const secrets = new Map<string, Reason>()
+  const words = new Set(["password", "secret", "token", "admin", "test", "user", "null", "true", "false"])
+  const pass: Text.Pass = {
+    claim(value, reason) {
+      const before = secrets.get(value)
+      if (!isPlaceholder(value) && (before === undefined || rank(reason) > rank(before))) secrets.set(value, reason)
+      return undefined
+    },
+    word: (word) => void (/^(?:[a-z]{1,15}|[a-z]+(?:[A-Z_-][a-z]+){1,5})$/.test(word.slice(0, 64)) && words.add(word))
+  }
+  new Walk(policy, pass).cassette(cassette)
+  // What was read at import, or by the live layer, can still turn up in an error.
+  for (const [rule, value = ""] of Object.entries(env)) {
+    const isSecret = Names.isSecretVariable(Names.normalize(rule)) && !/^(?:\/[\w.@ -]*)+$/.test(value.slice(0, 256))
+    if (value.length < 8 || (!isSecret && !value.includes("://"))) continue
+    const ruling = policy.found({ by: "origin", rule, kind: "ambient" })
+    if (typeof ruling !== "object") continue
+    Text.scan(Encodings.toBinary(value), new Place(policy).ruled(isSecret ? ruling : undefined), {
+      claim: (part) => (part.length < 8 ? undefined : pass.claim(part, ruling))
+    })
+  }
+  return { secrets, words }
+}
+
+/** Short secrets are also words and numbers that mean something else. */
+const reachOf = (value: string, { kind }: Reason): Reach => {
+  const isPure = /^(?:[A-Za-z]+|\d+)$/.test(value)
+  if (value.length >= (isPure ? 16 : 8)) {
+    if (kind === "config" || kind === "ambient")
+      return /(?=[a-z]*\d)[a-z\d]{16}/i.test(value.slice(0, 256)) ? 12 : "whole"
+    return kind === "drawn" || kind === "bytes" ? 8 : 12
+  }
+  return kind !== "ambient" && (value.length >= 6 || !isPure || kind === "config" || kind === "drawn") ? "word" : "none"
+}
+
+/** A draw or a digest that came as text is also its bytes, so that all its spellings agree. */
+const asBytes = (value: string, reason: Reason): readonly [string, Reason] => {
+  const encoding = (["hex", "base64", "base64url"] as const).find(
+    (encoding) => Buffer.from(value, encoding).toString(encoding) === value
+  )
+  const isText = reason.kind !== "drawn" || reason.as || value.length < 22 || value.length === 36 || !encoding
+  return isText ? [value, reason] : [Buffer.from(value, encoding).toString("latin1"), { ...reason, kind: "bytes" }]
+}
+
+/** Not every draw is a secret: one is the request's id, and short ones are mostly choices that the app computes with. */
+const harmlessDraws = (cassette: Cassette, secrets: ReadonlyMap<string, Reason>) => {
+  const ids = [cassette.id, cassette.traceId, cassette.outcome.response?.headers["x-request-id"]]
+  let words: Set<string> | undefined
+  const sendsCode =
+    cassette.ledger.some(({ seam }) => seam === "mail") ||
+    secrets.entries().some(([value, { by }]) => by === "name" && /^\d{4,8}$/.test(value))
+  return (value: string, reason: Reason) => {
+    if (reason.by !== "origin" || reason.rule !== "random") return false
+    const spellings = [value, ...StandIn.spellings(value, reason, value)]
+    if (spellings.some((text) => ids.includes(text))) return true
+    if (reason.kind !== "bytes" || value.length >= 16 || sendsCode) return false
+    words ??= new Set(JSON.stringify(cassette).match(/[A-Za-z\d]+/g))
+    return value.length < 3 || (value.length <= 8 && !spellings.some((text) => words!.has(text)))
+  }
+}
+
+/** The stand-ins of an earlier recording, to be used again for secrets of the same rule and shape. */
+const reusable = (previous: Cassette | undefined, policy: Policy) => {
+  if (previous === undefined) return new Map<string, Array<readonly [string, Reason]>>()
+  const marks = new Set(previous.redactions.flatMap(({ mark, as }) => (as ? [] : mark)))
+  const standIns = Array.from(collect(previous, policy, {}).secrets).filter(([value]) => marks.has(StandIn.mark(value)))
+  return Map.groupBy(standIns.map(([value, reason]) => asBytes(value, reason)).toReversed(), ([value, reason]) =>
+    StandIn.signature(value, reason)
+  )
+}
+
+export const choose = (cassette: Cassette, policy: Policy, rules: Rules, env: Env, previous?: Cassette): Dictionary => {
+  const { secrets, words } = collect(cassette, policy, env)
+  const replaced = new Map(cassette.redactions.map(({ mark, as }) => [mark, as]))
+  const isHarmless = harmlessDraws(cassette, secrets)
+  const earlier = reusable(previous, policy)
+  const dictionary = new Dictionary()
+  const taken = new Set<string>()
+
+  const fresh = (value: string, reason: Reason) => {
+    let standIn = StandIn.make(value, reason)
+    const old = earlier.size > 0 ? earlier.get(StandIn.signature(standIn, reason))?.pop()?.[0] : undefined
+    if (old !== undefined && !taken.has(old)) return old
+    for (let tries = 0; tries < 20 && (taken.has(standIn) || secrets.has(standIn)); tries++)
+      standIn = StandIn.make(value, reason)
+    return standIn
+  }
+
+  /** A secret that is made of others gets a stand-in that is made of theirs, as the app will make it on replay. */
+  const composed = (value: string, reason: Reason) => {
+    const parts = dictionary
+      .search(value)
+      .filter(
+        ({ start, end, text, replacement, reason: { kind } }) =>
+          text.length === end - start && (kind === "bytes" || (text.length >= 8 && text.length >= replacement.length))
+      )
+    if (parts.length === 0) return fresh(value, reason)
+    const isBuilt = parts.some(({ reason: { kind } }) => kind === "bytes" || kind === "drawn")
+    const around = isBuilt
+      ? value.replace(/[A-Za-z\d]{12,}/g, (run) => StandIn.make(run, reason))
+      : fresh(value, reason)
+    return Encodings.apply(around, parts)
+  }
+
+  const add = (value: string, reason: Reason, standIn: string, replacement: string) => {
+    const [texts, standIns] = [StandIn.spellings(value, reason, value), StandIn.spellings(standIn, reason, value)]
+    taken.add(standIn)
+    dictionary.add({ value, standIn, replacement, reason }, words.has(value) ? "none" : reachOf(value, reason))
+    texts.forEach((text, index) => {
+      const spelled = standIns[index]!
+      dictionary.add(
+        { value: text, standIn: spelled, replacement: replacement === standIn ? spelled : replacement, reason },
+        reachOf(text, reason)
+      )
+    })
+  }
+
+  for (const rule of rules.restore ?? []) {
+    const [value, reason] = [Encodings.toBinary(env[rule] ?? ""), { by: "origin", rule, as: "mask" } as const]
+    if (value !== "") add(value, reason, StandIn.make(value, reason), `<${rule}>`)
+  }
+  const ordered = Array.from(secrets, ([found, why]) => {
+    const [value, reason] = asBytes(found, why)
+    const mark = replaced.size > 0 ? StandIn.mark(found) : ""
+    const isDone = replaced.has(mark) && (reason.as === undefined || reason.as === replaced.get(mark))
+    return { value, reason, isDone, order: reason.as ? -2 : reason.kind === "bytes" ? -1 : value.length }
+  }).sort((a, b) => a.order - b.order)
+  for (const { value, reason, isDone } of ordered) {
+    // A word that is in the app's own SQL or keys is no secret, and must go on agreeing with them.
+    if (dictionary.known.has(value) || isHarmless(value, reason) || (reason.kind === "config" && words.has(value)))
+      continue
+    const standIn = isDone ? value : reason.kind === "bytes" ? fresh(value, reason) : composed(value, reason)
+    const digest = () => `hmac-${createHmac("sha256", rules.salt!).update(value, "latin1").digest("hex").slice(0, 32)}`
+    add(
+      value,
+      reason,
+      standIn,
+      isDone || !reason.as ? standIn : reason.as === "hash" ? digest() : reason.as === "mask" ? masked : ""
+    )
+  }
+  return dictionary
+}

@@ -1,0 +1,187 @@
+/** What the user adds to the defaults, and the place in a cassette at which they are applied. */
+import type * as Cassette from "../cassette/Cassette.ts"
+import * as Json from "../cassette/Json.ts"
+import * as JsonPath from "./JsonPath.ts"
+import * as Names from "./Names.ts"
+
+/**
+ * Each list holds names, such as `x-tenant-key`, and JSON paths, such as `$.patient.notes`.
+ *
+ * ```ts
+ * Recorder.layer(seams, Live, { redact: { secret: ["iban"], allow: ["pageToken"], drop: ["$..diagnosis"] } })
+ * ```
+ */
+export interface Rules {
+  /** Gets a stand-in, like the secrets that are found by default. */
+  readonly secret?: ReadonlyArray<string> | undefined
+  /** Is kept as it is. Also takes an environment variable, a shape such as `card-number`, or `mail` for a mail's text. */
+  readonly allow?: ReadonlyArray<string> | undefined
+  /** Is left empty. */
+  readonly drop?: ReadonlyArray<string> | undefined
+  /** Becomes `[REDACTED]`. */
+  readonly mask?: ReadonlyArray<string> | undefined
+  /** Becomes a digest under `salt`, which is the same in every cassette. */
+  readonly hash?: ReadonlyArray<string> | undefined
+  readonly salt?: string | undefined
+  /** Environment variables that are stored as `<NAME>`, and that a test gets back from its environment. */
+  readonly restore?: ReadonlyArray<string> | undefined
+  /** `false` keeps no bodies at all. */
+  readonly bodies?: boolean | undefined
+}
+
+const lists = ["allow", "drop", "mask", "hash", "secret"] as const
+
+/** What is wrong with the rules, if anything is. */
+export const problem = ({ salt, bodies: _bodies, ...rules }: Rules): string | undefined => {
+  for (const [list, items = []] of Object.entries(rules)) {
+    const subject = `The redaction rule "${list}"`
+    if (![...lists, "restore"].includes(list))
+      return `${subject} is unknown. There are ${lists.join(", ")} and restore.`
+    if (!Array.isArray(items) || items.some((item) => typeof item !== "string" || !/[\p{L}\d$]/u.test(item))) {
+      return `${subject} must be a list of names and JSON paths.`
+    }
+    try {
+      items.filter((item) => item.startsWith("$")).forEach(JsonPath.parse)
+    } catch (error) {
+      return `${subject} is wrong: ${(error as Error).message}`
+    }
+  }
+  return rules.hash?.length && !salt ? 'The redaction rule "hash" needs a `salt`.' : undefined
+}
+
+/** Why a value is secret. */
+export interface Reason extends Pick<Cassette.Redaction, "by" | "rule"> {
+  readonly as?: Cassette.Redaction["as"] | undefined
+  /** Only the values that match are. */
+  readonly only?: RegExp | undefined
+  /** `config` is a variable whose name says nothing, and `ambient` one that the run never read. */
+  readonly kind?: "password" | "config" | "ambient" | "drawn" | "bytes" | undefined
+  /** How many digits a random number has when it is shown as a code. */
+  readonly width?: number | undefined
+}
+
+export type Ruling = Reason | "allowed" | undefined
+
+export interface Policy {
+  name(name: string): Ruling
+  path(place: Place): Ruling
+  /** For a shape, an origin or a variable, each of which is secret unless a rule says otherwise. */
+  found(reason: Reason): Ruling
+}
+
+const memoize = <A>(f: (key: string) => A) => {
+  const results = new Map<string, A>()
+  return (key: string): A => (results.has(key) ? results : results.set(key, f(key))).get(key)!
+}
+
+const byDefault = (rule: string, name: string): Reason | undefined => {
+  const only = Names.secretValues(name)
+  return only && { by: "name", rule, only, kind: Names.isPassword(name) ? "password" : undefined }
+}
+
+const pathPolicy = (rules: ReadonlyArray<readonly [string, Ruling]>): Policy["path"] => {
+  const paths = rules.map(([path, ruling]) => ({ steps: JsonPath.parse(path), ruling }))
+  return (place) => paths.find(({ steps }) => JsonPath.matches(steps, place.path(true)))?.ruling
+}
+
+export const policy = (rules: Rules): Policy => {
+  const wrong = problem(rules)
+  if (wrong) throw new TypeError(wrong)
+  const all = lists.flatMap((list) =>
+    (rules[list] ?? []).map((rule) => {
+      const [by, as] = [rule.startsWith("$") ? "path" : "name", list === "secret" ? undefined : list] as const
+      return {
+        rule,
+        by,
+        words: `_${Names.normalize(rule)}_`,
+        ruling: as === "allow" ? "allowed" : { by, rule, as }
+      } as const
+    })
+  )
+  const names = all.filter(({ by }) => by === "name")
+  const own = memoize((name): Ruling => {
+    const words = `_${Names.normalize(name)}_`
+    const ruling = names.find((rule) =>
+      rule.ruling === "allowed" ? words === rule.words : words.includes(rule.words)
+    )?.ruling
+    return typeof ruling === "object" ? { ...ruling, rule: name } : ruling
+  })
+  return {
+    name: memoize((name) => own(name) ?? byDefault(name, Names.normalize(name))),
+    path: pathPolicy(all.flatMap(({ by, rule, ruling }) => (by === "path" ? [[rule, ruling] as const] : []))),
+    found: (reason) => {
+      const ruling = own(reason.rule)
+      return typeof ruling === "object"
+        ? { ...reason, as: ruling.as, kind: reason.kind === "config" ? undefined : reason.kind }
+        : (ruling ?? reason)
+    }
+  }
+}
+
+/** Only the names and paths by which a cassette's secrets were found. */
+export const policyOf = (redactions: ReadonlyArray<Cassette.Redaction>): Policy => {
+  const used = (by: Reason["by"]) =>
+    new Map(redactions.flatMap((found) => (found.by === by ? [[found.rule, found] as const] : [])))
+  const [names, origins] = [used("name"), used("origin")]
+  return {
+    name: (name) => {
+      const found = names.get(name)
+      return found && (found.as ? found : (byDefault(name, Names.normalize(name)) ?? found))
+    },
+    path: pathPolicy([...used("path")]),
+    found: ({ by, rule }) =>
+      by === "origin" && (rule === "seam" || rule === "redacted") ? origins.get(rule) : undefined
+  }
+}
+
+/** Where a value is, and what the names above it say. */
+export class Place {
+  readonly policy: Policy
+  readonly parent: Place | undefined
+  readonly key: string | number | undefined
+  readonly ruling: Ruling
+  readonly depth: number
+
+  /** A place without a key is the root of a document, from which JSON paths start. */
+  constructor(policy: Policy, parent?: Place, key?: string | number, ruling?: Ruling) {
+    this.policy = policy
+    this.parent = parent
+    this.key = key
+    this.depth = parent ? parent.depth + 1 : 0
+    this.ruling = (key === undefined ? undefined : policy.path(this)) ?? ruling
+  }
+
+  get reason(): Reason | undefined {
+    return this.ruling === "allowed" ? undefined : this.ruling
+  }
+
+  /** A field or an item. `name` is for a value that is named elsewhere, as a parameter is by its column. */
+  child(key: string | number, name: string | number | undefined = key): Place {
+    const { ruling, reason } = this
+    if (typeof name !== "string" || reason?.as) return new Place(this.policy, this, key, ruling)
+    // All that `credentials` holds is secret but for its `type`. What `session` holds need not be.
+    const ends = reason?.only && (!reason.only.test("a") || Names.isTrait(Names.normalize(name)))
+    return new Place(this.policy, this, key, this.policy.name(name) ?? (ends ? undefined : ruling))
+  }
+
+  /** A document of its own, under keys that name no data. */
+  part(...keys: Json.Path): Place {
+    const parent = keys.reduce<Place>((above, key) => new Place(this.policy, above, key), this)
+    return new Place(this.policy, parent, undefined, this.ruling)
+  }
+
+  ruled(ruling: Ruling): Place {
+    return new Place(this.policy, this.parent, this.key, ruling)
+  }
+
+  path(withinDocument = false): Array<string | number> {
+    if (this.parent === undefined || (withinDocument && this.key === undefined)) return []
+    const path = this.parent.path(withinDocument)
+    if (this.key !== undefined) path.push(String(this.key).length > 128 ? "*" : this.key)
+    return path
+  }
+
+  toString(): string {
+    return Json.formatPath(this.path(), "").replace(/^\./, "")
+  }
+}

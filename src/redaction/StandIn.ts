@@ -1,0 +1,132 @@
+/** Random values in the shape of a secret: its length, prefix, separators and alphabet, and nothing more. */
+import { Buffer } from "node:buffer"
+import { createHash, randomInt } from "node:crypto"
+import { fromBinary, toBinary } from "./Encodings.ts"
+import type { Reason } from "./Rules.ts"
+import * as Shapes from "./Shapes.ts"
+
+const [digits, lower, upper] = ["0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
+const classes: ReadonlyArray<readonly [RegExp, string]> = [
+  [/\d/, digits],
+  [/[a-z]/, lower],
+  [/[A-Z]/, upper]
+]
+
+const pick = (alphabet: string) => alphabet[randomInt(alphabet.length)]!
+const draw = (alphabet: string, length: number) => Array.from({ length }, () => pick(alphabet)).join("")
+
+/** A character of the same length in UTF-8 and in UTF-16. */
+const foreign = (c: string) =>
+  String.fromCodePoint((c.length > 1 ? 0x1f600 : c < "\u0800" ? 0x430 : 0x4e00) + randomInt(32))
+
+/** The pattern of digits and letters in a hash would identify what was hashed, so each is drawn from the whole alphabet. */
+const run = (text: string) => {
+  const { length } = text
+  if (/^\d+$/.test(text)) return pick(digits.slice(1)) + draw(digits, length - 1)
+  if (length >= 8 && /^[\da-f]+$/.test(text)) return draw(`${digits}abcdef`, length)
+  if (length >= 8 && /^[\dA-F]+$/.test(text)) return draw(`${digits}ABCDEF`, length)
+  if (length >= 16 && /^[A-Z2-7]+$/.test(text)) return draw(`${upper}234567`, length)
+  const alphabet = classes.flatMap(([pattern, members]) => (pattern.test(text) ? members : [])).join("") || lower
+  // Base64 that does not fill its last character ends in zero bits.
+  const ending =
+    length >= 16 && length % 4 > 1 && /[AEIMQUYcgkosw048]$/.test(text) && /[a-z]/.test(text) && /[A-Z]/.test(text)
+  return ending ? draw(alphabet, length - 1) + pick("AQgw") : draw(alphabet, length)
+}
+
+const uuid = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i
+const prefix = new RegExp(`^(?:${Shapes.keyPrefix.source})(?=.{8})`)
+
+const token = (text: string) => {
+  if (uuid.test(text)) {
+    const alphabet = digits + (/[A-F]/.test(text) ? "ABCDEF" : "abcdef")
+    return text.replace(/\w/g, (c, index) => (index === 14 ? c : pick(index === 19 ? alphabet.slice(8, 12) : alphabet)))
+  }
+  if (/^\d{1,3}(?:\.\d{1,3}){3}$/.test(text))
+    return text.replace(/\d+/g, ({ length }) => (length === 3 ? `1${draw(digits, 2)}` : run("1".repeat(length))))
+  const kept = prefix.exec(text)?.[0] ?? ""
+  const rest = text.slice(kept.length)
+  // In base64, `+` and `/` are part of the secret, and in a digest so are `-` and `_`.
+  const isDigest = [22, 43, 86].includes(rest.length) && /[A-Z]/.test(rest)
+  const runs = isDigest
+    ? /[\w+/-]+/g
+    : /^[A-Za-z\d+/]{20,}=*$/.test(rest) && !rest.startsWith("/")
+      ? /[^=]+/g
+      : /[A-Za-z\d]+/g
+  return kept + rest.replace(runs, run).replace(/\P{ASCII}/gu, foreign)
+}
+
+/** Strength rules count characters of each class, so those stay, in another order. */
+const password = (text: string) => {
+  const pool = Array.from(text.replace(/[^!-~]/g, ""), (c) => ({
+    c: pick(classes.find(([pattern]) => pattern.test(c))?.[1] ?? c),
+    order: randomInt(2 ** 40)
+  }))
+  pool.sort((a, b) => a.order - b.order)
+  return text.replace(/[!-~]/g, () => pool.pop()!.c).replace(/\P{ASCII}/gu, foreign)
+}
+
+/** The brand and the last four digits, which apps store, stay. */
+const card = (text: string): string => {
+  const drawn = text.slice(0, 2) + text.slice(2, -4).replace(/\d/g, () => pick(digits)) + text.slice(-4)
+  return Shapes.isCard(drawn) ? drawn : card(text)
+}
+
+const isPassword = (text: string, { kind }: Reason) =>
+  kind === "password" &&
+  !/^\d+$/.test(text) &&
+  !(text.length >= 22 && /^[\w+/=.-]+$/.test(text) && /[A-Za-z\d]{16}/.test(text))
+
+export const make = (value: string, reason: Reason): string => {
+  // Bytes whose base64 is only letters and digits are spelled alike in every dialect, and need no escapes.
+  if (reason.kind === "bytes")
+    return Buffer.from(draw(digits + lower + upper, Math.ceil((value.length * 4) / 3)), "base64").toString("latin1")
+  const text = fromBinary(value)
+  if (toBinary(text) !== value) return make(value, { ...reason, kind: "bytes" })
+  if (Shapes.isCard(text)) return card(text)
+  if (!/[A-Za-z\d\x80-\xff]/.test(value)) return draw("!*-._~", value.length)
+  return toBinary(isPassword(text, reason) ? password(text) : token(text))
+}
+
+/** Equal for two stand-ins when either would do for the other's secret. */
+export const signature = (standIn: string, reason: Reason): string => {
+  const pattern = standIn
+    .replace(/[a-z]/g, "a")
+    .replace(/[A-Z]/g, "A")
+    .replace(/\d/g, "0")
+    .replace(/[\x80-\xff]/g, "u")
+  const layout = Shapes.isCard(standIn)
+    ? standIn.slice(0, 2) + standIn.slice(-4)
+    : isPassword(standIn, reason)
+      ? Array.from(pattern).toSorted().join("")
+      : `${prefix.exec(standIn)?.[0]} ${/^(?:\d{4,}|[\da-f-]{16,})$/.test(standIn)} ${pattern.replace(/\w/g, "a")}`
+  return `${reason.rule} ${standIn.length} ${reason.kind === "bytes" ? "" : layout}`
+}
+
+/** By which a later pass knows a stand-in from a secret. */
+export const mark = (standIn: string): string =>
+  createHash("sha256").update(standIn, "latin1").digest("hex").slice(0, 10)
+
+const nanoid = "useandom-26T198340PX75pxJACKVERYMINDBUSHWOLF_GQZbfghjklqvwyzrict"
+
+const asUuid = (hex: string) =>
+  hex.replace(
+    /^(.{8})(.{4}).(.{3})(.)(.{3})/,
+    (_, a, b, c, variant, d) => `${a}-${b}-4${c}-${"89ab"[Number.parseInt(variant, 16) & 3]}${d}-`
+  )
+
+/** The texts that code makes of a value. A secret and its stand-in give lists that pair up. */
+export const spellings = (value: string, { kind, width = 0 }: Reason, original: string): Array<string> => {
+  if (kind === "config") return [value.toLowerCase()]
+  if (kind !== "bytes") return [value.padStart(width, "0"), Shapes.isCard(original) ? value.replace(/\D/g, "") : value]
+  const bytes = Buffer.from(value, "latin1")
+  const hex = bytes.toString("hex")
+  const id = Array.from(bytes, (byte) => nanoid[byte & 63]).join("")
+  return [
+    hex,
+    hex.toUpperCase(),
+    bytes.toString("base64"),
+    bytes.toString("base64url"),
+    id,
+    ...(bytes.length === 16 ? [asUuid(hex)] : [])
+  ]
+}

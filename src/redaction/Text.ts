@@ -1,0 +1,222 @@
+/** Finds the secrets in one text: by the place it is in, by the names inside it, and by shape. */
+import * as Json from "../cassette/Json.ts"
+import * as Encodings from "./Encodings.ts"
+import { type Edit, type Scan, shift, within } from "./Encodings.ts"
+import * as Names from "./Names.ts"
+import type { Place, Reason } from "./Rules.ts"
+import * as Shapes from "./Shapes.ts"
+
+/** One pass over a cassette. The first collects secrets, and the second replaces them. */
+export interface Pass {
+  /** What takes the place of a value that is secret where it stands. */
+  claim(value: string, reason: Reason): string | undefined
+  /** The same, for a whole value that may be secret elsewhere. */
+  echo?: Scan
+  /** The secrets from elsewhere that a text holds, in any spelling. */
+  search?: Scan
+  /** Sees the words of the app's own code, such as keys and column names. */
+  word?(word: string): void
+  edited?(edit: Edit, place: Place): void
+}
+
+/** Text inside text, such as a form in a URL in JSON, is followed until places are this deep. */
+const maxDepth = 150
+const maxNesting = 6
+
+export const claiming =
+  (pass: Pass, place: Place, reason: Reason): Scan =>
+  (value) => {
+    const text = reason.only?.test("a") && !reason.only.test(value) ? undefined : pass.claim(value, reason)
+    return text === undefined ? [] : [{ start: 0, end: value.length, text, replacement: text, reason, place }]
+  }
+
+export const scan = (text: string, place: Place, pass: Pass): ReadonlyArray<Edit> => [
+  ...locate(text, place, pass, 0),
+  ...(pass.search?.(text) ?? [])
+]
+
+const locate = (text: string, place: Place, pass: Pass, nesting: number): ReadonlyArray<Edit> => {
+  const { reason } = place
+  if (reason?.as) return claiming(pass, place, reason)(text)
+  const isDocument = /^\s{0,64}(?:\{\s*"|\[\s*["{[])/.test(text)
+  const inside: Scan = (part) => contents(part, place.ruled(undefined), pass, nesting + 1)
+  if (reason && (reason.only?.test(text) ?? true) && !(isDocument && Json.tryParse(text))) {
+    const [claim, claimPassword] = [reason, { ...reason, kind: "password" as const }].map((why) =>
+      claiming(pass, place, why)
+    )
+    const parts: Scan = (part) => Shapes.parts(part, claim!, claimPassword!, inside)
+    return reason.kind === "config" ? within(text, /(?<![^,]) ?([^,]+)/dg, parts, 1) : parts(text)
+  }
+  if (text.length < 4) return []
+  const echoes = pass.echo?.(text).map((edit) => ({ ...edit, place })) ?? []
+  return place.ruling === "allowed" ? echoes : [...echoes, ...contents(text, place, pass, nesting + 1)]
+}
+
+const formPart = /form-data; name="([^"\r\n]{1,128})"[^\r\n]{0,512}\r\n(?:[^\r\n]{1,256}\r\n){0,4}\r\n(.*)/dgs
+
+const contents = (text: string, place: Place, pass: Pass, nesting: number): ReadonlyArray<Edit> => {
+  if (nesting > maxNesting) return shapes(text, place, pass)
+  const named = (value: string, name: string) => locate(value, place.child(Encodings.fromBinary(name)), pass, nesting)
+  const boundary = /^--[^\r\n]{1,70}(?=\r\n)/.exec(text)?.[0]
+  if (boundary && text.includes("form-data;")) {
+    let start = 0
+    return text.split(`\r\n${boundary}`).flatMap((part) => {
+      const edits = shift(
+        within(part, formPart, (value, match) => named(value, match[1]!), 2),
+        start
+      )
+      start += part.length + boundary.length + 2
+      return edits
+    })
+  }
+
+  const prose = (part: string): Array<Edit> => {
+    if (part.length < 4) return []
+    const pairs = within(
+      part,
+      /\s/.test(part) ? pairInProse : pair,
+      (raw, { 1: name }) =>
+        Encodings.form(raw, (value) => named(value, queryName(name!.replace(/%5[BD]/gi, "_"), value))),
+      2
+    )
+    const quoted = labelled.flatMap((pattern) => within(part, pattern, (value, match) => named(value, match[1]!), 2))
+    return [...pairs, ...quoted, ...shapes(part, place, pass)]
+  }
+
+  const edits: Array<ReadonlyArray<Edit>> = []
+  const strings: Array<Token> = []
+  const opening = /\{\s{0,64}"|\[\s{0,64}["{[]|^\[\d/g
+  let [at, documents] = [0, 0]
+  for (let match; (match = opening.exec(text)); documents++) {
+    edits.push(shift(prose(text.slice(at, match.index)), at))
+    opening.lastIndex = at = readJson(text, match.index, place.part(), pass, (token) => {
+      const own = Encodings.backslash(token.raw, (value) => locate(value, token.place, pass, nesting))
+      const needsQuotes = ({ text }: Edit) => token.isNumber && !/^\d+$/.test(text)
+      if (own.length > 0)
+        edits.push(
+          shift(
+            own.map((edit) => (needsQuotes(edit) ? { ...edit, text: `"${edit.text}"` } : edit)),
+            token.start
+          )
+        )
+      if (!token.isNumber) strings.push(token)
+    })
+  }
+  edits.push(shift(prose(text.slice(at)), at))
+  return documents > 1 ? [...edits.flat(), ...reassembled(strings, place, pass, nesting)] : edits.flat()
+}
+
+const pair = /(?<![\w.%[\]-])([\w.%[\]-]{1,128})=([^&;#"<>=][^&;#"<>]*)/dg
+const pairInProse = /(?<![\w.%[\]-])([\w.%[\]-]{1,128})=([^\s&;#"'<>=(](?:[^\s&;#"<>]*[^\s&;#"'<>,.)])?)/dg
+const labelled = [
+  /(?<![\w-])([\w-]{1,64})["']? ?[:=] ?["']((?<=")[^"\n]{1,1024}(?=")|(?<=')[^'\n]{1,1024}(?='))/dg,
+  /<([\w:-]{1,64})(?: [^<>]{0,256})?>([^<]+)<\//dg,
+  // How PostgreSQL quotes the row that broke a constraint.
+  /\((\w{1,64})\)=\(([^()]+)\)/dg
+]
+
+/** `key` is harmless in a row, and a credential in a query. */
+const queryName = (name: string, value: string) => (name === "key" && Names.tokenLike.test(value) ? "api_key" : name)
+
+export const shapes = (text: string, place: Place, pass: Pass): Array<Edit> =>
+  text.length < 8
+    ? []
+    : Shapes.find(text, (rule) => {
+        const ruling = place.policy.found({ by: "shape", rule, kind: rule === "url-password" ? "password" : undefined })
+        return typeof ruling === "object" ? claiming(pass, place, ruling) : () => []
+      })
+
+interface Token {
+  readonly start: number
+  readonly raw: string
+  readonly place: Place
+  readonly isNumber?: boolean
+}
+
+/** Visits the values of the JSON at `start`, for as long as it is JSON, and returns where that is. */
+const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (token: Token) => void) => {
+  const token = /\s*(?:([{}[\],:"])|(-?\d[\d.eE+-]*)|true|false|null)/y
+  const stop = /["\\]/g
+  const open: Array<{ readonly place: Place; index: number | undefined; name?: string }> = []
+  let [at, place, isKey] = [start, root, false]
+  do {
+    token.lastIndex = at
+    const [source, mark, number] = token.exec(text) ?? []
+    if (source === undefined) break
+    at += source.length
+    const parent = open.at(-1)
+    if (number) visit({ start: at - number.length, raw: number, place, isNumber: true })
+    else if (mark === "}" || mark === "]") open.pop()
+    else if (mark === ":") isKey = false
+    else if (mark === '"') {
+      stop.lastIndex = at
+      let end
+      while ((end = stop.exec(text)) && end[0] === "\\") stop.lastIndex++
+      const raw = text.slice(at, end?.index)
+      if (isKey && parent) {
+        const key = Encodings.fromBinary(raw.includes("\\") ? String(Json.tryParse(`"${raw}"`) ?? raw) : raw)
+        pass.word?.(raw)
+        if (raw.length >= 16) visit({ start: at, raw, place: root })
+        if (parent.place.depth < maxDepth) place = parent.place.child(key, key === "value" ? (parent.name ?? key) : key)
+      } else {
+        if (parent && place.key === "name") parent.name = raw
+        visit({ start: at, raw, place })
+      }
+      at += raw.length + 1
+    } else if (mark !== undefined) {
+      if (mark !== ",") open.push({ place, index: mark === "[" ? 0 : undefined })
+      const container = open.at(-1)!
+      isKey = container.index === undefined
+      if (container.index !== undefined && container.place.depth < maxDepth)
+        place = container.place.child(container.index++)
+    }
+  } while (open.length > 0)
+  return at
+}
+
+/** An event stream may deliver a string a few characters at a time, at the same place in each event. */
+const reassembled = (strings: ReadonlyArray<Token>, place: Place, pass: Pass, nesting: number) =>
+  Array.from(Map.groupBy(strings, ({ place }) => `${place.parent?.key}.${place.key}`).values()).flatMap((tokens) => {
+    if (tokens.length < 2 || tokens.reduce((sum, { raw }) => sum + raw.length, 0) > 24 * tokens.length) return []
+    const pieces = tokens.map(({ raw }) => Encodings.unescape(raw))
+    const shares = Encodings.joined(pieces, (whole) => [
+      ...contents(whole, place, pass, nesting + 1),
+      ...(pass.search?.(whole) ?? [])
+    ])
+    return tokens.flatMap(({ raw, start }, index) =>
+      shift(
+        Encodings.backslash(raw, () => shares[index]!),
+        start
+      )
+    )
+  })
+
+const signed = /^(?:s:)?(.*)\.([A-Za-z\d+/]{43}=?)$/dgs
+
+/** `theme=dark` stays, and so does the value of a signed cookie, unless that looks like a token itself. */
+export const cookies = (text: string, place: Place, pass: Pass, isSetCookie: boolean): ReadonlyArray<Edit> => {
+  const cookie = (value: string, name: string) => {
+    const own = place.child(name)
+    const ruling = own.ruling === "allowed" || own.reason?.as ? own.ruling : undefined
+    const isSecret = value.length >= 16 || (own.reason && (own.reason.only?.test(value) ?? true)) || /sess/i.test(name)
+    const secret = own.ruled(
+      ruling ??
+        (isSecret
+          ? ((own.reason && { ...own.reason, only: undefined }) ?? place.policy.found({ by: "name", rule: name }))
+          : undefined)
+    )
+    if (ruling || value.startsWith("eyJ") || value.search(signed) === -1) return locate(value, secret, pass, 0)
+    return [
+      ...within(
+        value,
+        signed,
+        (kept) => locate(kept, Names.tokenLike.test(kept) ? secret : own.ruled(undefined), pass, 0),
+        1
+      ),
+      ...within(value, signed, (signature) => locate(signature, secret, pass, 0), 2)
+    ]
+  }
+  const pattern = isSetCookie ? /^([^=;]*)="?([^;"]*)/dg : /(?:^|; ?)([^=;]*)="?([^;"]*)/dg
+  const edits = within(text, pattern, (raw, match) => Encodings.percent(raw, (value) => cookie(value, match[1]!)), 2)
+  return [...edits, ...(pass.search?.(text) ?? [])]
+}
