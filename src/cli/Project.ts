@@ -6,7 +6,9 @@ import { resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import type { CassetteConfig } from "../api/Config.ts"
 import type { Cassette } from "../cassette/Cassette.ts"
+import * as Redaction from "../redaction/Redaction.ts"
 import * as Corpus from "../replayer/Corpus.ts"
+import * as Globals from "../seams/globals/Globals.ts"
 import type { CassetteStore } from "../stores/CassetteStore.ts"
 import * as FileStore from "../stores/FileStore.ts"
 import * as Lookup from "../stores/Lookup.ts"
@@ -37,9 +39,15 @@ export class Project {
     if (file === undefined || !isFile(file)) {
       throw new UsageError(`There is no ${file ?? configNames[0]}. Run \`cassette init\`, or pass --config FILE.`)
     }
+    // First, so that a `fetch` which the app saves at import is fenced too.
+    Globals.fenceForGood()
     const config = (await import(pathToFileURL(resolve(file)).href)).default
-    if (typeof config?.replayer?.replay === "function") return config
-    throw new UsageError(`${file} must have \`export default defineConfig({ replayer })\`.`)
+    const hasReplayer = typeof config?.replayer?.replay === "function"
+    const problem = hasReplayer
+      ? Redaction.problem(config.redact ?? {})
+      : "It needs `export default defineConfig({ replayer })`."
+    if (problem) throw new UsageError(`${file}: ${problem}`)
+    return config
   }
 
   /** For a command that also works without a configuration. */
@@ -75,11 +83,15 @@ export class Project {
   }
 
   /** The store stays open for `use`, which may replace what was found. */
-  async withFound<A>(reference: string, use: (found: Lookup.Found) => Promise<A>, edited = false): Promise<A> {
+  async withFound<A>(
+    reference: string,
+    use: (found: Lookup.Found) => Promise<A>,
+    extra?: Pick<Lookup.Options, "edited" | "fresh">
+  ): Promise<A> {
     // Here, or the look-up would report a broken configuration as a store that is down.
     if (!isFile(reference)) await this.settings()
     const { key, date, hour } = this.#flags
-    const options = { store: this.store, key, date, hour: hour === undefined ? hour : Number(hour), edited }
+    const options = { store: this.store, key, date, hour: hour === undefined ? hour : Number(hour), ...extra }
     return Lookup.find(reference, options).pipe(
       Effect.mapError((error) => ("reason" in error && error.reason === "missing" ? inOneLine(error.message) : error)),
       Effect.tap(({ notes }) => Effect.sync(() => notes.forEach(Output.warn))),

@@ -29,15 +29,19 @@ export const isSafeMethod = (method: string): boolean => ["GET", "HEAD", "OPTION
 /** A call counts as a write unless it is known not to be one. */
 export const isRead = ({ call, operation }: Miss): boolean => {
   const { sql, method } = Json.isObject(call.args) ? call.args : ({} as Json.JsonObject)
-  if (call.seam === "http" && typeof method === "string") return isSafeMethod(method)
+  if (isRequest(call) && typeof method === "string") return isSafeMethod(method)
   if (typeof sql !== "string")
-    return operation.role === "lookup" || (call.seam === "cache" && /get|has|size/i.test(call.op))
+    return (
+      operation.role === "lookup" ||
+      (/^(cache|persistence)$/.test(call.seam) && /^(get|has|size|keys|isEmpty)/.test(call.op))
+    )
   return (
     /^[\s(]*(select|with|values)\b/i.test(sql) &&
     !/;\s*\S|\b(insert|update|delete|merge|into|nextval|setval)\b/i.test(sql)
   )
 }
 
+const isRequest = ({ seam, op }: Made) => seam === "http" && op === "request"
 const givesRows = ({ seam, op }: Made) => seam === "sql" && ["execute", "values", "stream"].includes(op)
 
 const returnsNoRows = (call: Made) => {
@@ -101,18 +105,18 @@ export const supply = (tape: Tape, miss: Miss, { env = {}, live, force }: Source
 
 /** What the user's answer to `call` looks like. */
 export const shapeOf = (call: Made): string =>
-  givesRows(call) ? '[{ "column": "value" }]' : call.seam === "http" ? '{ "status": 200, "body": {} }' : "null"
+  givesRows(call) ? '[{ "column": "value" }]' : isRequest(call) ? '{ "status": 200, "body": {} }' : "null"
 
 export const fromUser = ({ call, at }: Miss, value: Json.Json): Entry => {
   const entry: Entry = { ...call, value, start: at, source: "user" }
   const { status, headers = {}, body = "" } = Json.isObject(value) ? value : ({} as Json.JsonObject)
   const isResponse = typeof status === "number" && status >= 200 && status < 600 && Json.isObject(headers)
-  if (call.seam === "http" ? !isResponse : givesRows(call) && !Json.isArray(value)) {
+  if (isRequest(call) ? !isResponse : givesRows(call) && !Json.isArray(value)) {
     throw new Refused({ message: `The answer to ${Summary.call(call)} must look like ${shapeOf(call)}` })
   }
   const end = { at, value: null }
   if (call.op === "stream" && Json.isArray(value)) return { ...entry, value: null, stream: { data: value, end } }
-  if (call.seam !== "http") return entry
+  if (!isRequest(call)) return entry
   const isText = typeof body === "string"
   const head = new Headers(headers as Record<string, string>)
   if (!isText && !head.has("content-type")) head.set("content-type", "application/json")

@@ -29,7 +29,11 @@ const subject = (args: Json.Json | undefined) =>
     .toLowerCase()
 
 /** The recorded call that `miss` is most like, with the places where they differ. */
-export const nearest = (tape: Tape, miss: Miss, isCandidate: (entry: Entry) => boolean) => {
+export const nearest = (
+  tape: Tape,
+  miss: Miss,
+  isCandidate: (entry: Entry) => boolean
+): { readonly entry: Entry; readonly changes: Array<Json.Change> } | undefined => {
   const identity = (args: Json.Json | undefined) => tape.matcher.identity(miss.operation, args, false)
   const [actual, label, about] = [identity(miss.call.args), Summary.call(miss.call), subject(miss.call.args)]
   return tape.matcher
@@ -80,7 +84,7 @@ export const find = (tape: Tape, ledger: ReadonlyArray<Entry>, nearestOfAll = fa
       call,
       ...locate(near.entry),
       path: Json.formatPath(path),
-      message: `A call changed at ${Json.formatPath(path)}: ${Summary.excerpt(Summary.call(near.entry))}`,
+      message: `A call changed at ${Json.formatPath(path)}: ${path[0] === "sql" ? call.split(" ")[0] : Summary.excerpt(Summary.call(near.entry))}`,
       expected,
       actual
     }))

@@ -48,7 +48,18 @@ const wasCutShort = ({ omitted, outcome }: Cassette.Cassette) =>
   outcome.response?.partial !== undefined || omitted.some(({ what }) => what === Ledger.tail)
 
 /** The app on its seams, and how to send it a recorded input once it is built. */
-export const assemble = (setup: Setup, live?: Context.Context<any>) => {
+export interface Assembled {
+  readonly layer: Layer.Layer<App.App, unknown>
+  /** Gives nothing when the app has no handler for the recorded job or run. */
+  readonly dispatch: (
+    app: App.Started<App.App>,
+    cassette: Cassette.Cassette,
+    run: Run.Run,
+    toRequest: (input: Cassette.RequestInput) => Request
+  ) => Dispatch.Dispatched | undefined
+}
+
+export const assemble = (setup: Setup, live?: Context.Context<any>): Assembled => {
   const handlers = new Map<string, Dispatch.Handler>()
   const hook: App.Hook = {
     replaying: true,
@@ -62,13 +73,7 @@ export const assemble = (setup: Setup, live?: Context.Context<any>) => {
   const services = Effect.map(Seam.buildAll(setup.seams, live), Context.add(App.Hook, hook))
   return {
     layer: Layer.provide(setup.app, Layer.effectContext(services)) as Layer.Layer<App.App, unknown>,
-    /** Gives nothing when the app has no handler for the recorded job or run. */
-    dispatch: (
-      app: App.Started<App.App>,
-      cassette: Cassette.Cassette,
-      run: Run.Run,
-      toRequest: (input: Cassette.RequestInput) => Request
-    ) => {
+    dispatch(app, cassette, run, toRequest) {
       const { input } = cassette
       if (input.kind === "request") {
         return Dispatch.request(Context.get(app.context, App.App).fetch, toRequest(input), run, cassette)

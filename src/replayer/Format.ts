@@ -9,7 +9,7 @@ type Shown = Omit<Difference, "kind"> & { readonly kind: string }
 
 const maxShown = 20
 
-export const indent = (text: string, by: string) => text.replace(/^/gm, by)
+export const indent = (text: string, by: string): string => text.replace(/^/gm, by)
 
 /** SQL is shown whole and on one line, so that the two statements line up. */
 const side = (label: string, json: Json.Json | undefined, { kind, path }: Shown) => {
@@ -47,13 +47,20 @@ export const headline = (report: Report): string => {
 
 /** The verdict, each difference, the live error and the warnings. The verdict is the first word. */
 export const report = (result: Report): string => {
-  const { differences, warnings, reason } = result
+  const { warnings, reason, actual } = result
+  // The outcome of a run that stopped at a missing answer says nothing about the code.
+  const stopped = Json.isObject(actual?.error) && actual.error["name"] === "Unrecorded" && result.verdict === "diverged"
+  const differences = result.differences.filter(
+    ({ kind, call }) => !stopped || call !== undefined || kind === "stuck" || kind === "boot"
+  )
   const hidden = differences.length - maxShown
   const paragraphs = [
     reason,
     ...differences.slice(0, maxShown).map((found) => difference(found)),
     hidden > 0 && `…and ${hidden} more.`,
-    stack(result.actual?.error),
+    stopped
+      ? "The run stopped at a call that has no answer. If the change is meant, `cassette update` can add one."
+      : stack(actual?.error),
     ...warnings.map((warning) => `Note: ${warning}`)
   ]
   return printable([headline(result), ...paragraphs.flatMap((text) => (text ? indent(text, "  ") : []))].join("\n\n"))

@@ -35,7 +35,7 @@ const toRequest = ({ method, url, headers, body }: RequestInput, given: Options[
   return new Request(url, { method, headers: all, body: Body.is(body?.data) ? Body.decode(body.data) : null })
 }
 
-const send = async (app: ReturnType<typeof Engine.assemble>, cassette: Cassette, options: Options) => {
+const send = async (app: Engine.Assembled, cassette: Cassette, options: Options) => {
   const started = await App.boot(app.layer)
   try {
     const ledger = new Ledger(undefined, unlimited)

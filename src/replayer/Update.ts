@@ -134,13 +134,19 @@ const asPlayed = (tape: Tape, ledger: ReadonlyArray<Entry>): Array<Entry> => {
 const mend = async (setup: Engine.Setup, original: Cassette, options: Options): Promise<Cassette> => {
   const bootNeeds = new Set<string>()
   let cassette = original
-  const append = (part: Part, entry: Entry | undefined) =>
-    void (entry && (cassette = { ...cassette, [part]: [...cassette[part], entry] }))
+  const append = (part: Part, entry: Entry | undefined) => {
+    if (entry) cassette = { ...cassette, [part]: [...cassette[part], entry] }
+  }
 
   for (let passes = 0; passes < maxPasses; passes++) {
     const { played, open, added } = await pass(setup, cassette, options, bootNeeds)
     const { tape, bootMisses, outcome } = played
-    for (const [part, entry] of added) append(part, entry)
+    for (const [part, entry] of added) {
+      // Mostly it is down or out of date, and pinning that would put its failure in the test.
+      const failure = entry?.source === "live" && !Answers.isLocal(entry) ? (entry.error ?? entry.defect) : undefined
+      if (failure) throw refuse(`The live service failed to answer ${Format.call(entry!)}\n${Format.stack(failure)}`)
+      append(part, entry)
+    }
     if (added.length > 0) continue
     const [part, miss] =
       bootMisses.length > 0 ? (["boot", bootMisses[0]] as const) : (["ledger", tape?.misses[0]] as const)
@@ -173,7 +179,7 @@ const run = async (offline: Engine.Setup, setup: Engine.Setup, original: Cassett
   const unset = added
     .filter(({ seam, value }) => seam === "env" && value === null)
     .map(({ args }) => Summary.value(args))
-  const lacksSetting = unset.length > 0 && Summary.error(report.actual?.error ?? null).startsWith("ConfigError")
+  const lacksSetting = unset.length > 0 && Json.canonical(report.actual?.error).includes('"ConfigError"')
   if (report.verdict !== "reproduced" || lacksSetting) {
     const hint = unset.length > 0 ? ` Unless --env NAME=VALUE gives them, these are unset: ${unset.join(", ")}.` : ""
     throw refuse(`The cassette cannot be updated.${hint}\n\n${Format.report(report)}`)

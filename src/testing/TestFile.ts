@@ -59,7 +59,7 @@ ${module ? "test" : "Deno.test"}(${literal(title)}, async () => {
 }
 
 /** Copies the cassette and writes its test. A copy that is there stays, and so does a test that was edited. */
-export const write = async (cassette: Cassette, options: Options) => {
+export const write = async (cassette: Cassette, options: Options): Promise<{ cassette: string; test: string }> => {
   const name = nameOf(options.name ?? cassette.id)
   const [copy, test] = [join(options.dir, `${name}.cassette.json`), join(options.dir, `${name}.test.ts`)]
   const [hasCopy, existing] = await Promise.all([copy, test].map((file) => readFile(file, "utf8").catch(ifMissing)))

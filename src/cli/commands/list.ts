@@ -1,18 +1,12 @@
 import * as Stream from "effect/Stream"
 import * as Summary from "../../cassette/Summary.ts"
 import { CassetteStore, type Listed } from "../../stores/CassetteStore.ts"
+import * as Age from "../Age.ts"
 import * as Command from "../Command.ts"
 import * as Output from "../Output.ts"
 
-const units: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }
-
 const toTime = (text: string) => {
-  const [, amount, unit] = /^(\d+(?:\.\d+)?)([smhdw])$/.exec(text) ?? []
-  const time = unit
-    ? Date.now() - Number(amount) * units[unit]!
-    : /^\d{4}-\d\d-\d\d/.test(text)
-      ? Date.parse(text)
-      : NaN
+  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : Date.now() - Age.parse(text)
   if (Number.isNaN(time))
     throw new Command.UsageError("--since must be an age such as 30m, 2h or 7d, or a date such as 2027-01-31.")
   return time

@@ -9,6 +9,17 @@ const toHeader = (line: string) => {
   return [name, value!] as const
 }
 
+/** Hono logs a handler's error, which the report prints too. So errors that are logged alone wait for the end. */
+const withoutEcho = async (replay: Effect.Effect<Replayer.Replay, unknown>) => {
+  const { error: log } = console
+  const held: Array<Error> = []
+  console.error = (...values) =>
+    values.length === 1 && values[0] instanceof Error ? held.push(values[0]) : log(...values)
+  const result = await Effect.runPromise(replay)
+  for (const error of held) if (error !== result.error) log(error)
+  return result
+}
+
 export default Command.make({
   args: "ID-OR-FILE",
   flags: {
@@ -32,7 +43,7 @@ export default Command.make({
     }
     const replay = async (): Promise<Report.Report> => {
       const [cassette, release] = [await project.find(args[0]!), await project.release()]
-      const { report } = await Effect.runPromise(
+      const { report } = await withoutEcho(
         options ? Replayer.live(replayer, cassette, options) : replayer.replay(cassette)
       )
       // When the code's release is unknown, the recording's matters only as the explanation of a difference.

@@ -110,6 +110,6 @@ export default Command.make({
         ].join("\n\n")
       }
     }
-    return project.withFound(args[0]!, update, true)
+    return project.withFound(args[0]!, update, { edited: true })
   }
 })
