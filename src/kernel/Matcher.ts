@@ -45,7 +45,7 @@ export class Matcher {
   identity(op: Operation, args: Json.Json | undefined, exact = true): Json.Json {
     const { match = {}, withoutSecrets } = this.#options
     const own = op.identify && args !== undefined ? op.identify(args, match) : (args ?? null)
-    const identity = match.identify ? match.identify(own, { seam: op.seam, op: op.name }) : own
+    const identity = match.identify ? match.identify(own, { seam: op.seam, op: op.name, args: args ?? null }) : own
     return exact || !withoutSecrets ? identity : withoutSecrets(identity)
   }
 

@@ -124,7 +124,7 @@ const readers = {
       source &&
       pullThrough(
         tap.open,
-        () => source,
+        () => stock(message, "body")!,
         () => (tap.used = true)
       ))
   },
@@ -186,6 +186,10 @@ export const nativeBody = (message: Message): { body: Message["body"]; used: boo
   return { body: stock(tapped, "body"), used: stock(tapped, "bodyUsed"), seen: tapped[TapKey].used === true }
 }
 
+/** A second stream of a body that the app has not touched, which leaves it as it is. */
+export const peek = (message: Message): Message["body"] =>
+  nativeBody(message).seen ? null : (stock(message as Tapped, "clone") as () => Message).call(message).body
+
 export const hasBody = (method: string): boolean => method !== "GET" && method !== "HEAD"
 
 export const headersOf = (headers: Headers): Cassette.Headers => {
@@ -217,6 +221,8 @@ export interface ResponseHead extends Pick<Cassette.Response, "status" | "header
   readonly redirected?: boolean | undefined
   /** Why the live client failed with this response, as one that filters statuses does. */
   readonly rejected?: unknown
+  /** The live client handed the body over as it came, without decoding it. */
+  readonly compressed?: boolean | undefined
 }
 
 export const isBodiless = (status: number): boolean => status === 204 || status === 205 || status === 304

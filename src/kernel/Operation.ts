@@ -13,14 +13,16 @@ export interface Codec<A, Args> {
 
 /** The user's say in what identifies a call. */
 export interface Match {
-  /** Header names that are compared. By default: all but the volatile ones. */
+  /** Header names that are compared. By default: all but the volatile ones, and in a test's cassette none. */
   readonly compareHeaders?: ReadonlyArray<string> | undefined
   readonly ignoreHeaders?: ReadonlyArray<string> | undefined
   readonly ignoreQuery?: ReadonlyArray<string> | undefined
   /** Paths into a JSON body, such as `$.meta.sentAt`. */
   readonly ignorePaths?: ReadonlyArray<string> | undefined
   /** Has the last word, on any seam: two calls match when it returns equal data for both. */
-  readonly identify?: ((identity: Json, call: { readonly seam: string; readonly op: string }) => Json) | undefined
+  readonly identify?:
+    | ((identity: Json, call: { readonly seam: string; readonly op: string; readonly args: Json }) => Json)
+    | undefined
 }
 
 export interface Operation<Args = any, A = any> {

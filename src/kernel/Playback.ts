@@ -87,8 +87,11 @@ export class Playback<Args, A, E> implements Run.Call<A, E> {
     const tape = this.#tape
     const wait = tape.wait(this.#entry, deliver)
     const inTurn = (result: () => Exit.Exit<X, E>) => {
-      const release = () => wait.finish(tape.revived(this.#entry, result))
       const { at, order, step } = answer
+      const release = () => {
+        if (order !== undefined) tape.released(order)
+        wait.finish(tape.revived(this.#entry, result))
+      }
       return order === undefined ? release() : tape.sequencer.await({ at, order, step }, release)
     }
     const answered = Cassette.isAnswered(answer) && answer.interrupted !== "caller"

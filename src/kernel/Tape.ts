@@ -29,6 +29,8 @@ export interface Miss {
   readonly at: number
   /** The app has felt it, although misses were meant to wait. */
   felt?: boolean
+  /** The entry that matched, and that `bypass` set aside. */
+  readonly bypassed?: Cassette.Entry | undefined
 }
 
 export interface Stuck {
@@ -47,6 +49,8 @@ export interface Options extends Matcher.Options {
   readonly anyOrder?: boolean | undefined
   /** A call without an answer waits instead of failing: at boot it may be a background worker's. */
   readonly missesWait?: boolean | undefined
+  /** A call that matches one of these entries goes to `fallback` all the same. */
+  readonly bypass?: ((entry: Cassette.Entry) => boolean) | undefined
   /** Gets the chance to answer a call that the entries cannot. */
   readonly fallback?:
     | ((op: Operation.Operation, args: unknown, miss: Miss) => Run.Call<any, any> | undefined)
@@ -69,6 +73,7 @@ export class Tape extends Run.Run {
   readonly abandoned = new Set<Cassette.Entry>()
   /** Why the cassette cannot be replayed after all. */
   refusal: string | undefined
+  readonly onEnd: Array<() => void> = []
 
   readonly #options: Options
   readonly #gauges: Gauges
@@ -102,12 +107,13 @@ export class Tape extends Run.Run {
     if (this.#ended) return answering((deliver) => this.#waitFor({ seam: op.seam, op: op.name }, deliver))
     const call = describe(op, args)
     const found = this.matcher.take(op, call.args)
-    if (found.entry) {
+    if (found.entry && !this.#options.bypass?.(found.entry)) {
       this.played.push({ entry: found.entry, call, exact: found.exact })
       return new Playback(this, op, args, found.entry)
     }
     if (op.role === "event") return answering((deliver) => this.#waitFor(undefined, deliver))
-    const miss = this.#describeMiss(op, call, found.exhausted ? "exhausted" : "new", args)
+    const why = !found.entry && found.exhausted ? "exhausted" : "new"
+    const miss = { ...this.#describeMiss(op, call, why, args), bypassed: found.entry }
     const other = this.#options.fallback?.(op, args, miss)
     if (other) return this.#borrow(other)
     if (op.role === "timer") return this.#newTimer(op, args, call)
@@ -135,7 +141,7 @@ export class Tape extends Run.Run {
     return result.value
   }
 
-  sample<A extends number | bigint>(gauge: Operation.Gauge<A>): A {
+  sample<A extends number | bigint>(gauge: Operation.Gauge<A>, _live: () => A): A {
     return this.#gauges.sample(gauge, this.sequencer.order, this.sequencer.now)
   }
 
@@ -160,6 +166,9 @@ export class Tape extends Run.Run {
   }
 
   note(): void {}
+
+  /** Told of each answer as it is handed over in its turn. */
+  released(_order: number): void {}
 
   /**
    * Plays until `work` has settled and the run has gone quiet. Resolves with what the run was waiting for, if it
@@ -193,6 +202,7 @@ export class Tape extends Run.Run {
   /** Interrupts every call that waits, and every later one, so that the app's layers can close. */
   end(): void {
     this.#ended = true
+    for (const task of this.onEnd.splice(0)) task()
     for (const wait of this.#waits) wait.finish(Exit.interrupt())
   }
 

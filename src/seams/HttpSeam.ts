@@ -59,8 +59,12 @@ const toWeb = (response: ClientResponse): Response =>
     const { status, url, cookies } = response
     const headers = { ...response.headers, "set-cookie": Cookies.toSetCookieHeaders(cookies) }
     const stream = Stream.mapError(response.stream, (error) => error.reason.cause)
-    return Message.build({ status, url, headers }, Stream.toReadableStream(stream, { strategy: { highWaterMark: 0 } }))
+    const body = Stream.toReadableStream(stream, { strategy: { highWaterMark: 0 } })
+    return Object.assign(Message.build({ status, url, headers }, body), { compressed: "content-encoding" in headers })
   })
+
+const { TransportError, EncodeError, InvalidUrlError, StatusCodeError, DecodeError, EmptyBodyError } = HttpClientError
+const reasons = { TransportError, EncodeError, InvalidUrlError, StatusCodeError, DecodeError, EmptyBodyError }
 
 /** A failure other than the plain one that `fetch` has too. */
 interface Reason {
@@ -92,7 +96,7 @@ const send = (run: Run.Run, live: HttpClient.HttpClient, request: Request, conte
   const fail = (error: unknown, response?: ClientResponse) => {
     const isReason = typeof error === "object" && error !== null && "reason" in error && !(error instanceof Error)
     const { reason, ...fields }: Reason = isReason ? (error as Reason) : { reason: "TransportError", cause: error }
-    const Class = HttpClientError[reason] as typeof HttpClientError.TransportError
+    const Class = reasons[reason] as typeof TransportError
     return Effect.fail(
       new HttpClientError.HttpClientError({ reason: new Class({ request, ...fields, ...(response && { response }) }) })
     )

@@ -6,7 +6,7 @@ import * as Value from "../../cassette/Value.ts"
 import * as Message from "../../kernel/Message.ts"
 import type { Operation } from "../../kernel/Operation.ts"
 import type * as Perform from "../../kernel/Perform.ts"
-import type * as Run from "../../kernel/Run.ts"
+import * as Run from "../../kernel/Run.ts"
 import * as Stock from "../../kernel/Stock.ts"
 import { Tape } from "../../kernel/Tape.ts"
 import * as Identity from "./Identity.ts"
@@ -45,21 +45,22 @@ export const Request: Operation<Sent, Response | Message.ResponseHead> = {
   describe: (sent) =>
     new Value.Deferred(() => {
       const headers = storedHeaders(sent)
-      const body = sent.payload.describe(headers["content-type"])
+      const body = Run.quietly(() => sent.payload.describe(headers["content-type"]))
       return { method: sent.method.toUpperCase(), url: storedUrl(sent.url), headers, ...body } as Json.Json
     }),
   value: {
-    store(response: Response & Pick<Message.ResponseHead, "rejected">, sent) {
+    store(response: Response & Pick<Message.ResponseHead, "rejected" | "compressed">, sent) {
       const headers = headersAreMutable ? new Headers(response.headers) : undefined
       return Value.later(() => {
-        const { status, statusText, url, redirected, rejected } = response
+        const { status, statusText, url, redirected, rejected, compressed } = response
         return {
           status,
           ...(statusText && { statusText }),
           headers: Message.headersOf(headers ?? response.headers),
           ...(url && url !== storedUrl(sent.url) && { url }),
           ...((redirected || isRedirect(status)) && { redirected }),
-          ...(rejected !== undefined && { rejected })
+          ...(rejected !== undefined && { rejected }),
+          ...(compressed && { compressed })
         }
       })
     },
@@ -94,6 +95,9 @@ const unfinished = (tape: Tape, sent: Sent) => {
 
 const maxHops = 20
 
+/** The runs that want to know of each live response, with the call that its body belongs to. */
+export const watchers: WeakMap<Run.Run, Array<readonly [Response, Run.Call<any, any>]>> = new WeakMap()
+
 /** Makes the call through `run`. The response's body belongs to the same call, and is read only as the app reads it. */
 export const ask =
   <E>(run: Run.Run, first: Sent): Perform.Ask<Response, E> =>
@@ -106,7 +110,10 @@ export const ask =
       cancel = call.answer(hops === 0 ? live : unasked, (exit) => {
         if (exit._tag === "Failure") return deliver(exit as Exit.Exit<never, E>)
         const head = exit.value
-        if ("json" in head) return deliver(Exit.succeed(Message.tap(head, run, () => call)))
+        if ("json" in head) {
+          watchers.get(run)?.push([head, call])
+          return deliver(Exit.succeed(Message.tap(head, run, () => call)))
+        }
         const next = nextHop(sent, head, run)
         if (next && hops < maxHops && sent.redirect !== "error") return start(next, hops + 1)
         if (next)

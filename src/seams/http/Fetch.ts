@@ -9,6 +9,10 @@ type Fetch = typeof globalThis.fetch
 const copyHeaders = (headers: RequestInit["headers"]): Exchange.Sent["headers"] =>
   headers && Symbol.iterator in headers ? Array.from(headers as Iterable<[string, string]>) : { ...(headers as {}) }
 
+// Not a copy: `init` may be a `Request`, whose fields are getters.
+const withBody = (init: RequestInit, body: ReadableStream): RequestInit =>
+  new Proxy({}, { get: (_target, key) => (key === "body" ? body : Reflect.get(init, key)) })
+
 const through = async (run: Run.Run, stock: Fetch, input: Parameters<Fetch>[0], init?: RequestInit) => {
   const request = typeof input === "object" && "url" in input ? input : undefined
   const body = init?.body ?? undefined
@@ -24,7 +28,7 @@ const through = async (run: Run.Run, stock: Fetch, input: Parameters<Fetch>[0], 
   const signal = init?.signal === undefined ? request?.signal : init.signal
   try {
     return await Perform.askPromise(Exchange.ask(run, sent), () =>
-      stock(input, payload.relay ? { ...init, body: payload.relay() } : init)
+      stock(input, payload.relay ? withBody(init!, payload.relay()) : init)
     )
   } finally {
     // The rejection is recorded, as a replay may never see the signal fire. Where it has, the reason is the app's own.

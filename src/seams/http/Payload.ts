@@ -104,7 +104,7 @@ const ofForm = (run: Run.Run, form: FormData): Payload => {
       if (run instanceof Ledger) run.snapshot(() => value)
       return () => ({ name, value: value.replace(/\r\n?|\n/g, "\r\n") })
     }
-    const hash = createHash("sha256")
+    const hash = Run.quietly(() => createHash("sha256"))
     const chunks: Array<Uint8Array> | undefined = value.size <= room ? [] : undefined
     reads.push(async () => {
       for await (const chunk of value.stream()) {
@@ -122,7 +122,7 @@ const ofForm = (run: Run.Run, form: FormData): Payload => {
     })
   })
   return {
-    ...(reads.length > 0 && { read: () => Promise.allSettled(reads.map((read) => read())) }),
+    ...(reads.length > 0 && { read: () => Promise.allSettled(reads.map((read) => Run.unrecorded(read))) }),
     describe: () => (parts.length > 0 ? { body: { parts: parts.map((part) => part()) } } : {})
   }
 }

@@ -3,11 +3,11 @@ import { Buffer } from "node:buffer"
 import * as Body from "../../cassette/Body.ts"
 import type * as Cassette from "../../cassette/Cassette.ts"
 import type * as Json from "../../cassette/Json.ts"
-import * as Stock from "../../kernel/Stock.ts"
 import type { Tape } from "../../kernel/Tape.ts"
 import * as Multipart from "./Multipart.ts"
 
 const fix = 'Set uploads to "content" (CASSETTE_UPLOADS=content).'
+const refusal = `The app read the bytes of an uploaded file, which the cassette leaves out. ${fix}`
 const omission = { what: "The content of the uploaded files", why: "only their sizes and digests are kept", fix }
 
 /** What stands in an inbound body where a file was. */
@@ -90,39 +90,54 @@ const hollowForm = async (parsed: FormData, refuse: Refuse): Promise<FormData> =
   return Object.defineProperties(form, Object.getOwnPropertyDescriptors(methods))
 }
 
-const lent = new Map<unknown, () => Promise<FormData>>()
-let stockResponse: typeof Response
+const lent = new WeakMap<object, () => Promise<FormData>>()
 
 /**
- * Hono parses a form with `new Response(await request.arrayBuffer()).formData()`. For one turn, that is the one use
- * of this buffer that is not refused.
+ * Hono parses a form with `new Response(await request.arrayBuffer()).formData()`. That is the one use of this buffer
+ * that is not refused.
  */
 const lend = (parse: () => Promise<FormData>, tape: Tape, refuse: Refuse): ArrayBuffer => {
   const buffer = new Proxy(new ArrayBuffer(0), { get: (_target, key) => (key === "then" ? undefined : refuse()) })
   let isParsed = false
-  if (lent.size === 0) {
+  lent.set(buffer, () => {
+    isParsed = true
+    return parse()
+  })
+  tape.onEnd.push(() => isParsed || (tape.refusal ??= refusal))
+  return buffer
+}
+
+let guards = 0
+let stockResponse: typeof Response
+
+/** For as long as any replay has files left out. Bun's `instanceof File` does not go by the prototype. */
+const patchUntilEnd = (tape: Tape) => {
+  if (guards++ === 0) {
     globalThis.Response = new Proxy((stockResponse = Response), {
       construct: (target, args, subclass) =>
         lent.has(args[0]) ? { formData: lent.get(args[0]) } : Reflect.construct(target, args, subclass)
     })
+    Object.defineProperty(File, Symbol.hasInstance, { value: isInstance, configurable: true })
   }
-  lent.set(buffer, () => ((isParsed = true), parse()))
-  const turn = new Promise<void>((resolve) => Stock.immediately(resolve))
-  tape.hold(
-    turn.then(() => {
-      lent.delete(buffer)
-      if (lent.size === 0) globalThis.Response = stockResponse
-      return isParsed || refuse()
-    })
+  tape.onEnd.push(() => {
+    // Deno throws when it is handed a hollow file.
+    const error = tape.framework?.error() ?? tape.failure?.error
+    if (error instanceof TypeError && error.message.includes("Blob")) tape.refusal ??= refusal
+    if (--guards > 0) return
+    globalThis.Response = stockResponse
+    Reflect.deleteProperty(File, Symbol.hasInstance)
+  })
+}
+
+function isInstance(this: typeof File, value: unknown) {
+  return (
+    Object.prototype.isPrototypeOf.call(this.prototype, value as object) && typeof (value as File).name === "string"
   )
-  return buffer
 }
 
 const guarded = (request: Request, tape: Tape): Request => {
   const refuse = () => {
-    throw new Error(
-      (tape.refusal ??= `The app read the bytes of an uploaded file, which the cassette leaves out. ${fix}`)
-    )
+    throw new Error((tape.refusal ??= refusal))
   }
   const [read, clone] = [request.arrayBuffer.bind(request), request.clone.bind(request)]
   const parse = async (bytes: ArrayBuffer) =>
@@ -141,5 +156,7 @@ export const guard = (request: Request, tape: Tape): Request => {
   const isWithheld = ({ stream }: Cassette.Entry) =>
     stream && marked.test(Buffer.from(Body.decode(stream.data as Body.Body)).toString("latin1"))
   const isForm = /^multipart/i.test(request.headers.get("content-type") ?? "")
-  return isForm && tape.entries.filter(isInbound).some(isWithheld) ? guarded(request, tape) : request
+  if (!isForm || !tape.entries.filter(isInbound).some(isWithheld)) return request
+  patchUntilEnd(tape)
+  return guarded(request, tape)
 }

@@ -1,0 +1,3 @@
+import { locking } from "./lock.ts"
+
+export default locking("unlock")

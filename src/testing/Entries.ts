@@ -1,0 +1,94 @@
+/** The entries of a test's cassette: which are its traffic, how old they are, and how a new recording joins them. */
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib"
+import * as Body from "../cassette/Body.ts"
+import type { Answer, Cassette, Entry, Headers } from "../cassette/Cassette.ts"
+import * as Json from "../cassette/Json.ts"
+
+/** These never leave the process, so a replay may ask them for whatever its cassette lacks. */
+export const isLocal = (seam: string): boolean => ["clock", "random", "crypto", "env"].includes(seam)
+
+export const isTraffic = (entry: Entry): boolean => !isLocal(entry.seam) && !entry.ambient
+
+export const urlOf = ({ seam, args }: Pick<Entry, "seam" | "args">): URL | null =>
+  seam === "http" && Json.isObject(args) ? URL.parse(args["url"] as string) : null
+
+/** An entry has a date of its own only when it is not the cassette's. */
+export const recordedAt = (cassette: Cassette, entry: Entry): string => entry.recordedAt ?? cassette.recordedAt
+
+export const stale = (cassette: Cassette, maxAge: number, now: number): Array<Entry> =>
+  cassette.ledger.filter((entry) => isTraffic(entry) && now - Date.parse(recordedAt(cassette, entry)) > maxAge)
+
+/** Applies `f` to the entry, to each chunk of its stream, and to the stream's end. */
+const mapTurns = (entry: Entry, f: <A extends Answer>(turn: A) => A): Entry => {
+  const { data, chunks, end } = entry.stream ?? {}
+  const stream = data && { data, ...(chunks && { chunks: chunks.map(f) }), ...(end && { end: f(end) }) }
+  return { ...f(entry), ...(stream && { stream }) }
+}
+
+export const reordered = (entry: Entry, order: (old: number) => number): Entry =>
+  mapTurns(entry, (turn) => (turn.order === undefined ? turn : { ...turn, order: order(turn.order) }))
+
+/** Timings differ in every recording, and a test is replayed by order alone. */
+export const untimed = ({ duration: _duration, ...entry }: Entry): Entry =>
+  mapTurns({ ...entry, start: 0 }, (turn) => ("at" in turn ? { ...turn, at: 0 } : turn))
+
+type Head = { readonly headers: Headers; readonly compressed?: boolean }
+
+const recoded = (entry: Entry, compressed: boolean, code: (bytes: Uint8Array, encoding: string) => Uint8Array) => {
+  const head = entry.value as Head | undefined
+  const end = entry.stream?.end
+  if (entry.seam !== "http" || head?.compressed !== !compressed || !end || !("value" in end)) return entry
+  const given = Body.decode(entry.stream!.data as Body.Body)
+  const bytes = code(given, head.headers["content-encoding"] as string)
+  if (bytes === given) return entry
+  const headers = { ...head.headers, ...("content-length" in head.headers && { "content-length": `${bytes.length}` }) }
+  return { ...entry, value: { ...head, headers, compressed }, stream: { data: Body.encode(bytes), end } }
+}
+
+/** `fetch` decodes a body by itself. What another client handed over compressed is stored decoded, and played compressed. */
+export const decompressed = (entry: Entry): Entry => recoded(entry, false, Body.decompress)
+
+const compress = (bytes: Uint8Array, encoding: string) =>
+  (encoding === "br" ? brotliCompressSync : encoding === "deflate" ? deflateSync : gzipSync)(bytes)
+
+export const recompressed = (entry: Entry): Entry => recoded(entry, true, compress)
+
+/** What an entry says, apart from when it was said and in which pieces. */
+export const gist = ({ seam, op, args, value, error, defect, interrupted, stream, repeat, locked }: Entry): string => {
+  if (isLocal(seam)) return Json.canonical([seam, op, args ?? null])
+  const head = seam === "http" ? (value as Head | undefined) : undefined
+  const answer = head?.headers ? { ...head, headers: { ...head.headers, date: null } } : value
+  const { at: _at, order: _order, step: _step, ...end } = stream?.end ?? {}
+  return Json.canonical({
+    seam,
+    op,
+    args,
+    answer,
+    error,
+    defect,
+    interrupted,
+    data: stream?.data,
+    end,
+    repeat,
+    locked
+  } as Json.Json)
+}
+
+const isEnv = (entry: Entry) => entry.seam === "env"
+
+/** Traffic first, for the reader. When it is the same as before, so are its order, clock readings and random values. */
+export const settled = (next: ReadonlyArray<Entry>, old: ReadonlyArray<Entry>, keepOld: boolean): Array<Entry> => {
+  const gists = (entries: ReadonlyArray<Entry>) =>
+    entries
+      .filter((entry) => !isEnv(entry))
+      .map(gist)
+      .toSorted()
+      .join()
+  const isSame = keepOld && gists(next) === gists(old)
+  const calls = isSame ? old.map(({ recordedAt: _recordedAt, ...entry }) => entry) : next
+  return [
+    ...calls.filter((entry) => !isLocal(entry.seam)),
+    ...calls.filter((entry) => isLocal(entry.seam) && !isEnv(entry)),
+    ...next.filter(isEnv)
+  ]
+}

@@ -1,0 +1,1 @@
+export * as TestCassette from "./Cassettes.ts"

@@ -1,0 +1,4 @@
+import { test } from "vitest"
+import { define } from "./runner.ts"
+
+define(test.concurrent)

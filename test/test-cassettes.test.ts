@@ -1,0 +1,415 @@
+import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
+import { Clock, Effect, Layer, Random } from "effect"
+import { Cassette, HttpSeam, Seams } from "effect-cassette"
+import { TestCassette } from "effect-cassette/testing"
+import { HttpClient } from "effect/http"
+import assert from "node:assert/strict"
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { basename, dirname, join } from "node:path"
+import { after, test } from "node:test"
+import { gunzipSync } from "node:zlib"
+import OpenAI from "openai"
+import { upstream } from "./support/http/upstream.ts"
+import { answering, ask } from "./support/probe.ts"
+import { current, launch, root, run as spawn, runtimes } from "./support/runtimes.ts"
+
+const { url, received, state, close } = await upstream()
+const dir = mkdtempSync(join(tmpdir(), "cassettes-"))
+after(() => {
+  close()
+  rmSync(dir, { recursive: true })
+})
+
+const withEnv = async (variables, work) => {
+  const before = Object.keys(variables).map((name) => [name, process.env[name]])
+  Object.assign(process.env, variables)
+  try {
+    return await work()
+  } finally {
+    for (const [name, value] of before) {
+      if (value === undefined) delete process.env[name]
+      else process.env[name] = value
+    }
+  }
+}
+
+const it = (title, body) => test(title, () => withEnv({ CI: "" }, body))
+const { run, effect } = TestCassette.make({ dir })
+const get = async (path, init) => (await fetch(url + path, init)).json()
+const getAll =
+  (...paths) =>
+  async () => {
+    const results = []
+    for (const path of paths) results.push(await get(path))
+    return results
+  }
+const pathOf = (name) => join(dir, `${name}.cassette.json`)
+const textOf = (name) => readFileSync(pathOf(name), "utf8")
+const callsOf = (name) => JSON.parse(textOf(name)).ledger.filter(({ seam }) => seam === "http")
+const edit = (name, change) => {
+  const { checksum: _checksum, ...cassette } = JSON.parse(textOf(name))
+  writeFileSync(pathOf(name), Cassette.stringify(change(cassette)))
+}
+const cli = (...args) => spawn(current, ["src/cli/main.ts", ...args, "--json"])
+
+/** The paths that reached the server during `work`. */
+const sentBy = async (work) => {
+  const from = received.length
+  await work()
+  return received.slice(from).map(({ path }) => path)
+}
+
+it("records once and then replays, with the clock and random values", async () => {
+  const body = async () => [await get(`/a?now=${Date.now()}&pick=${Math.random()}`), Date.now()]
+  const recorded = await run("once", body)
+  assert.deepEqual(await sentBy(async () => assert.deepEqual(await run("once", body), recorded)), [])
+})
+
+it("holds any seam of an Effect, and a replay builds no live layer", async () => {
+  const { seams, live } = answering()
+  const program = Effect.all([ask("why"), Random.next, Effect.sleep(5), Clock.currentTimeMillis])
+  const recorded = await Effect.runPromise(TestCassette.make({ dir, seams, live }).effect("seams", program))
+  const offline = TestCassette.make({ dir, seams, live: Layer.effectDiscard(Effect.die("built")) })
+  assert.deepEqual(await Effect.runPromise(offline.effect("seams", program)), recorded)
+  assert.equal(await Effect.runPromise(Effect.flip(effect("typed", Effect.fail("typed")))), "typed")
+})
+
+it("a streamed reply of openai replays with the server gone", async () => {
+  const server = await upstream()
+  const chat = (apiKey) => async () => {
+    const client = new OpenAI({ apiKey, baseURL: `${server.url}/v1` })
+    const stream = await client.chat.completions.create({
+      model: "m",
+      stream: true,
+      messages: [{ role: "user", content: "Hi" }]
+    })
+    return Array.fromAsync(stream, ({ choices }) => choices[0].delta.content)
+  }
+  assert.deepEqual(await run("openai", chat("sk-first-0123456789abcdef")), ["Hel", "lo"])
+  server.close()
+  assert.deepEqual(await run("openai", chat("another"), { allPlayed: true }), ["Hel", "lo"])
+  assert.doesNotMatch(textOf("openai"), /0123456789abcdef/)
+})
+
+it("the modes", async () => {
+  await assert.rejects(run("modes", getAll("/a"), { mode: "replay" }), /no cassette at/)
+  assert.deepEqual(await sentBy(() => run("modes", getAll("/a"), { mode: "passthrough" })), ["/a"])
+  assert.equal(existsSync(pathOf("modes")), false)
+  await run("modes", getAll("/a", "/b"))
+  const append = async (cassette) => {
+    await getAll("/a", "/c")()
+    assert.deepEqual(cassette.counts(), { played: 1, unplayed: 1, recorded: 1 })
+  }
+  assert.deepEqual(await sentBy(() => run("modes", append, { mode: "append" })), ["/c"])
+  assert.deepEqual(await sentBy(() => run("modes", getAll("/a", "/b", "/c"), { allPlayed: true })), [])
+  assert.deepEqual(await sentBy(() => withEnv({ CASSETTE_MODE: "record" }, () => run("modes", getAll("/a")))), ["/a"])
+  assert.equal(callsOf("modes").length, 1)
+  await assert.rejects(run("modes", getAll(), { mode: "recrod" }), /must be one of once, replay/)
+})
+
+it("an appended call sees the true time, and replays with it", async () => {
+  await run("time", getAll("/a"))
+  const body = async () =>
+    (await get("/a")) && get("/b", { method: "POST", body: new Blob([String(Date.now())]).stream(), duplex: "half" })
+  const before = Date.now()
+  const appended = await run("time", body, { mode: "append" })
+  assert.ok(Number(received.at(-1).body) >= before)
+  assert.deepEqual(await run("time", body), appended)
+})
+
+it("CI blocks every way to record", async () => {
+  await run("ci", getAll("/a"))
+  const sent = await sentBy(() =>
+    withEnv({ CI: "true" }, async () => {
+      await run("ci", getAll("/a"), { mode: "append" })
+      await assert.rejects(run("absent", getAll("/a")), /variable CI/)
+      await assert.rejects(run("ci", getAll("/a"), { mode: "record" }), /variable CI/)
+      await assert.rejects(run("ci", getAll("/b"), { mode: "append" }), /variable CI/)
+    })
+  )
+  assert.deepEqual(sent, [])
+})
+
+it("a recording names all the missing variables before it calls, and a replay needs none", async () => {
+  const providers = { local: { hosts: ["127.0.0.1"], requires: ["LOCAL_ID", "LOCAL_KEY"] } }
+  const swallowing = () => get("/a").catch(() => {})
+  assert.deepEqual(
+    await sentBy(() =>
+      assert.rejects(run("providers", swallowing, { providers }), /LOCAL_ID, LOCAL_KEY \(for local\)/)
+    ),
+    []
+  )
+  await withEnv({ LOCAL_ID: "1", LOCAL_KEY: "2" }, () => run("providers", swallowing, { providers }))
+  await run("providers", swallowing, { providers, allPlayed: true })
+})
+
+it("a test that fails leaves the old cassette in place", async () => {
+  await run("kept", getAll("/a"))
+  const before = textOf("kept")
+  await assert.rejects(
+    run("kept", () => get("/b").then(() => assert.fail("mine")), { mode: "record" }),
+    /mine/
+  )
+  assert.equal(textOf("kept"), before)
+})
+
+it("a swallowed miss fails the test, and shows the nearest recording", async () => {
+  const pay = (amount) => () => get("/pay", { method: "POST", body: JSON.stringify({ amount }) }).catch(() => {})
+  await run("miss", pay(100))
+  assert.deepEqual(
+    await sentBy(() => assert.rejects(run("miss", pay(250)), /\$\.body\.amount.*\/pay\n.*100\n.*250/)),
+    []
+  )
+})
+
+it("headers are compared when they are asked for, and a function has the last word", async () => {
+  const tagged =
+    (tag, path = "/a") =>
+    () =>
+      get(path, { headers: { "x-tag": tag } })
+  await run("headers", tagged("one"))
+  await run("headers", tagged("two"))
+  await assert.rejects(run("headers", tagged("two"), { match: { compareHeaders: ["X-Tag"] } }), /headers\.x-tag/)
+  await run("headers", tagged("two", "/other"), { match: { identify: (identity) => identity.method } })
+})
+
+it("a missing scope lists those that exist", async () => {
+  const options = { scope: ({ headers }) => headers["x-tag"] }
+  const versions =
+    (...tags) =>
+    () =>
+      Promise.all(tags.map((tag) => get("/a", { headers: { "x-tag": tag } }).then((echo) => echo.tag)))
+  await run("scopes", versions("v1", "v2"), options)
+  assert.deepEqual(await run("scopes", versions("v2", "v1"), options), ["v2", "v1"])
+  await assert.rejects(run("scopes", versions("v3"), options), /scope "v3". The cassette has: v1, v2/)
+})
+
+it("equal calls replay in turn, until they are exhausted or may repeat", async () => {
+  const body = async () =>
+    [await get("/a"), await get("/a", { method: "PUT" }), await get("/a")].map(({ value }) => value)
+  const values = await run("turns", body)
+  assert.deepEqual(await run("turns", body), [values[0], values[0] + 1, values[0] + 1])
+  await assert.rejects(run("turns", getAll("/a", "/a", "/a")), /exhausted/)
+  await run("turns", getAll("/a", "/a", "/a"), { repeat: true })
+  await assert.rejects(
+    run("turns", getAll("/a", "/a", "/a"), { repeat: ({ args }) => args.method === "PUT" }),
+    /exhausted/
+  )
+})
+
+it("any order and leftovers are allowed unless they are checked", async () => {
+  await run("strict", getAll("/a", "/b", "/c"))
+  assert.deepEqual(
+    (await run("strict", getAll("/b", "/a"))).map(({ path }) => path),
+    ["/b", "/a"]
+  )
+  await assert.rejects(run("strict", getAll("/a", "/b"), { allPlayed: true }), /never made: .*\/c/)
+  await assert.rejects(run("strict", getAll("/b", "/a"), { inOrder: true }), /\/b was made before .*\/a/)
+})
+
+it("what a timer throws fails a replay too", async () => {
+  const body = (check) => () => new Promise((resolve) => setTimeout(() => resolve(check()), 1))
+  await run(
+    "timer",
+    body(() => {})
+  )
+  await assert.rejects(
+    run(
+      "timer",
+      body(() => assert.fail("mine"))
+    ),
+    /mine/
+  )
+})
+
+it("stale entries are enforced by variable, and listed by the command", async () => {
+  const options = { staleAfter: "30 days" }
+  await run("old", getAll("/a"), options)
+  edit("old", (cassette) => ({ ...cassette, recordedAt: "2020-01-01T00:00:00.000Z" }))
+  await withEnv({ CASSETTE_STALE: "ignore" }, () => run("old", getAll("/a", "/b"), { ...options, mode: "append" }))
+  await withEnv({ CASSETTE_STALE: "enforce" }, () => assert.rejects(run("old", getAll(), options), /2020-01-01 .*\/a$/))
+  const { code, stdout } = await cli("stale", pathOf("old"))
+  assert.deepEqual([code, JSON.parse(stdout).map(({ call }) => call)], [1, [`http.request GET ${url}/a`]])
+})
+
+it("a selector records its entries again, in their places, unless they are locked", async () => {
+  const other = await upstream()
+  const providers = { first: { hosts: [new URL(url).host] } }
+  const body = async () =>
+    [await get("/a"), await (await fetch(`${other.url}/b`)).json(), await get("/a")].map(({ value }) => value)
+  const again = (selector) => {
+    state.value = ++other.state.value
+    return withEnv({ CASSETTE_RERECORD: selector }, () => run("again", body, { providers }))
+  }
+  assert.deepEqual(await again(""), [1, 1, 1])
+  assert.deepEqual(await again("another,another@first"), [1, 1, 1])
+  assert.deepEqual(await again("again@first"), [3, 1, 3])
+  assert.equal((await cli("lock", pathOf("again"), "--entry", "2")).code, 0)
+  assert.deepEqual(await again("all"), [4, 4, 3])
+  assert.deepEqual(await run("again", body, { inOrder: true, allPlayed: true }), [4, 4, 3])
+  assert.equal((await cli("unlock", pathOf("again"), "--entry", "9")).code, 2)
+  await cli("unlock", pathOf("again"))
+  assert.deepEqual(await again("@first"), [5, 4, 5])
+  other.close()
+})
+
+it("the same traffic again changes only the date and the checksum", async () => {
+  const body = async () => [
+    Date.now(),
+    crypto.randomUUID(),
+    await get("/a", { headers: { authorization: "Bearer 0123456789abcdefXYZ" } })
+  ]
+  await run("diff", body)
+  const before = textOf("diff").split("\n")
+  await run("diff", body, { mode: "record" })
+  const changed = textOf("diff")
+    .split("\n")
+    .filter((line, index) => line !== before[index])
+  assert.deepEqual(
+    changed.map((line) => line.split('"')[1]),
+    ["checksum", "recordedAt"]
+  )
+})
+
+it("hooks change what is saved and what is played", async () => {
+  await run("hooks", getAll("/a", "/noise"), {
+    beforeRecord: (entry) => (entry.args.url.endsWith("noise") ? undefined : entry)
+  })
+  assert.equal(callsOf("hooks").length, 1)
+  const beforePlayback = (entry) => ({ ...entry, value: { ...entry.value, status: 503 } })
+  assert.equal(await run("hooks", async () => (await fetch(`${url}/a`)).status, { beforePlayback }), 503)
+})
+
+it("a two-way rule gives the real value back from the environment", async () => {
+  const options = { redact: { restore: ["ACCOUNT"] } }
+  const body = async () => (await get(`/accounts/${process.env.ACCOUNT}`)).path
+  await withEnv({ ACCOUNT: "acct-first-12345" }, () => run("two-way", body, options))
+  assert.doesNotMatch(textOf("two-way"), /acct-first/)
+  assert.equal(
+    await withEnv({ ACCOUNT: "acct-second-678" }, () => run("two-way", body, options)),
+    "/accounts/acct-second-678"
+  )
+})
+
+it("a body that was left unread can be read later, unless it has no end", async () => {
+  const heads = () => Promise.all([fetch(`${url}/gzip`), fetch(`${url}/events`)])
+  for (const _pass of ["recording", "replay"])
+    assert.equal(await (await run("unread", heads))[0].text(), "unzipped once")
+  await assert.rejects(
+    run("unread", async () => (await heads())[1].text()),
+    /read more than the recording/
+  )
+})
+
+it("a large body is one verified file, for as long as it is referenced", async () => {
+  const download = async () => (await (await fetch(`${url}/bytes?size=1100000`)).text()).length
+  const twice = async () => [await download(), await download()]
+  await run("large", twice)
+  const folder = join(dir, "large.bodies")
+  assert.ok(textOf("large").length < 5000)
+  assert.equal(readdirSync(folder).length, 1)
+  assert.deepEqual(await run("large", twice), [1_100_000, 1_100_000])
+  writeFileSync(join(folder, readdirSync(folder)[0]), "changed")
+  await assert.rejects(run("large", twice), /is damaged/)
+  await run("large", getAll("/a"), { mode: "record" })
+  assert.equal(existsSync(folder), false)
+})
+
+it("a compressed body is stored decoded, unless it is to stay raw", async () => {
+  const cassettes = TestCassette.make({ dir, seams: Seams.make(HttpSeam.make()), live: NodeHttpClient.layerNodeHttp })
+  const unzip = HttpClient.get(`${url}/gzip`).pipe(
+    Effect.flatMap(({ arrayBuffer }) => arrayBuffer),
+    Effect.map((bytes) => String(gunzipSync(Buffer.from(bytes))))
+  )
+  for (const raw of [false, false, true, true]) {
+    assert.equal(await Effect.runPromise(cassettes.effect(`raw-${raw}`, unzip, { raw })), "unzipped once")
+    assert.equal(textOf(`raw-${raw}`).includes("unzipped once"), !raw)
+  }
+})
+
+it("an imported cassette replays hop by hop, with no clock, random or env entries", async () => {
+  const hop = (method, path, order, value, text) => ({
+    seam: "http",
+    op: "request",
+    args: { method, url: url + path, headers: { accept: "text/html" } },
+    value,
+    start: 0,
+    order,
+    source: "import",
+    stream: { data: { $: "bytes", text }, end: { at: 0, value: null } }
+  })
+  await run("imported", getAll())
+  const ledger = [
+    hop("POST", "/from", 1, { status: 302, headers: { location: "/to" } }, ""),
+    hop("GET", "/to", 2, { status: 200, headers: {} }, "arrived")
+  ]
+  edit("imported", (cassette) => ({ ...cassette, ledger }))
+  const body = async () => {
+    await new Promise((wake) => setTimeout(wake, Math.random() + Number(process.env.UNSET ?? 1)))
+    const response = await fetch(`${url}/from`, { method: "POST" })
+    return [await response.clone().text(), response.url, response.redirected, crypto.randomUUID().length]
+  }
+  assert.deepEqual(await run("imported", body, { allPlayed: true }), ["arrived", `${url}/to`, true, 36])
+})
+
+it("any title gives a portable and distinct file in the folder", async () => {
+  const files = await Promise.all(
+    ["../a/b", "a:b?", "A b", "a b", "con", "é".repeat(300)].map((title) => run(title, ({ file }) => file))
+  )
+  assert.equal(new Set(files.map((file) => file.toLowerCase())).size, 6)
+  for (const file of files)
+    assert.deepEqual([dirname(file), /^[\w-]+-\w{8}\.cassette\.json$/.test(basename(file))], [dir, true])
+})
+
+it("tests at the same time, and work that outlives a test, do not mix", async () => {
+  for (const pass of ["recording", "replay"]) {
+    const { promise: opened, resolve: open } = Promise.withResolvers()
+    const sent = await sentBy(async () => {
+      await run("first", () => void opened.then(() => get("/late")))
+      const second = async () => {
+        open()
+        await get("/events?count=0").catch(() => {})
+        return get("/second")
+      }
+      await Promise.all([run("second", second), run("third", getAll("/third"))])
+    })
+    if (pass === "replay") assert.deepEqual(sent, [])
+    assert.deepEqual(
+      ["first", "second", "third"].map((name) => callsOf(name).length),
+      [0, 2, 1]
+    )
+  }
+})
+
+it("processes that append to one cassette lose nothing", async () => {
+  await run("shared", getAll("/a"))
+  const results = await Promise.all(
+    ["/b", "/c"].map((path) => spawn(current, ["test/support/http/append.ts", pathOf("shared"), url + path]))
+  )
+  assert.deepEqual(
+    results.map(({ code }) => code),
+    [0, 0]
+  )
+  await run("shared", getAll("/a", "/b", "/c"), { allPlayed: true })
+})
+
+test("Vitest records, and replays under CI", { skip: current !== "node" || !runtimes.node }, async () => {
+  const server = await upstream()
+  const vitest = async (CI) => {
+    const command = [
+      ...runtimes.node,
+      `${root}node_modules/vitest/vitest.mjs`,
+      "run",
+      "--config",
+      "test/support/http/vitest.config.ts"
+    ]
+    const { stdout, stderr } = await launch(command, {
+      env: { CI, UPSTREAM: server.url, CASSETTES: join(dir, "vitest") }
+    }).exited
+    assert.match(stdout, /Tests +2 passed/, stdout + stderr)
+  }
+  await vitest("")
+  server.close()
+  await vitest("true")
+})
