@@ -1,10 +1,11 @@
 import bcrypt from "bcryptjs"
-import { Context, Data, Effect, Layer, Option, Schema, Stream } from "effect"
+import { Context, Data, Effect, Layer, Logger, Option, Schema, Stream } from "effect"
 import { Seam, Seams } from "effect-cassette"
 import assert from "node:assert/strict"
 import { test } from "node:test"
+import Stripe from "stripe"
 import { assertVerdict, program, record, replay, routes } from "./support/harness.ts"
-import { callsOf, failure, observed, threeWays } from "./support/services/contract.ts"
+import { callsOf, failure, threeWays } from "./support/services/contract.ts"
 
 const Thing = Context.Service("app/Thing")
 const through = (make, options) => ({ seams: Seams.make(Seam.service(Thing, options)), live: Layer.sync(Thing, make) })
@@ -98,6 +99,7 @@ test("builders, lazy thenables, promises with methods and async iterators", asyn
     where(part) {
       return new Query(...this.#parts, part)
     }
+    // oxlint-disable-next-line unicorn/no-thenable
     then(resolve, reject) {
       return Promise.resolve(this.#parts.join(" ")).then(resolve, reject)
     }
@@ -119,6 +121,25 @@ test("builders, lazy thenables, promises with methods and async iterators", asyn
     await Array.fromAsync(db.pages())
   ])
   await threeWays(effect, ["users old", true, [1], [1, 2], ["a", "b"]], through(make))
+})
+
+test("a handle that a Promise or an Effect gives is recorded member by member", async () => {
+  class Connection {
+    #queries = 0
+    async query() {
+      return ++this.#queries
+    }
+  }
+  const make = () => ({
+    connect: async (host) => (host ? new Connection() : null),
+    lease: () => Effect.sync(() => new Connection())
+  })
+  const effect = using(async (pool) => {
+    const [first, second] = [await pool.connect("a"), await Effect.runPromise(pool.lease())]
+    return [await first.query(), await first.query(), await second.query(), await pool.connect()]
+  })
+  const members = { connect: { handle: true }, lease: { handle: true } }
+  await threeWays(effect, [1, 2, 1, null], through(make, { members }))
 })
 
 test("calls that swap their handles diverge", async () => {
@@ -165,10 +186,12 @@ test("Schemas bring back classes in results, items and errors, and let other err
 })
 
 test("a callback that a replay cannot run refuses it, unless it is declared not to matter", async () => {
-  const make = () => ({ transaction: async (work) => work() })
+  const make = () => ({ transaction: async (work) => work(), each: ({ onRow }) => onRow() })
   const app = program(using((db) => db.transaction(() => 1)))
   const { cassette } = await record(app, through(make))
   assertVerdict(await replay(app, cassette, through(make)), "refused")
+  const nested = program(using((db) => db.each({ onRow() {} })))
+  assertVerdict(await replay(nested, (await record(nested, through(make))).cassette, through(make)), "refused")
   const members = { transaction: { ignoreCallbacks: true } }
   assertVerdict(await replay(app, cassette, through(make, { members })), "reproduced")
 })
@@ -189,6 +212,108 @@ test("wrap records plain code with no entry in the seams, and a replay never cal
   assert.equal(calls, 2)
 })
 
-test("a secret path that names nothing is refused at once", () => {
-  assert.throws(() => Seam.wrap("db", {}, { members: { login: { secret: ["password"] } } }), /args or result/)
+test("options that would mark nothing are refused at once", () => {
+  assert.throws(() => Seam.wrap("db", { login() {} }, { members: { login: { secret: ["pin"] } } }), /args or result/)
+  assert.throws(() => Seam.wrap("db", { login() {} }, { members: { logIn: { secret: ["args"] } } }), /"logIn"/)
+})
+
+test("constructors, instanceof, delete, promise properties and handles inside options", async () => {
+  class Session {
+    #id = "s1"
+    static idOf = (session) => session.#id
+    end() {}
+  }
+  const make = () => ({
+    Session,
+    ready: Promise.resolve("up"),
+    stale: 1,
+    maybe: () => Option.some(1),
+    find: async (_id, { session }) => Session.idOf(session)
+  })
+  const effect = using(async (db) => {
+    const session = new db.Session()
+    const found = await db.find(1, { session })
+    return [found, session instanceof db.Session, await db.ready, delete db.stale, db.stale, db.maybe()]
+  })
+  await threeWays(effect, ["s1", true, "up", true, undefined, Option.some(1)], through(make))
+})
+
+test("logging a service does not make its replay diverge", async () => {
+  const effect = Thing.use((tenant) => Effect.as(Effect.log(tenant), { ...tenant }))
+  await threeWays(effect, { id: 7 }, { ...through(() => ({ id: 7 })), above: Logger.layer([]) })
+})
+
+test("an SDK with nested resources and its own errors", async () => {
+  const fetch = async (_url, { body }) =>
+    body.includes("amount=0")
+      ? Response.json({ error: { type: "card_error", code: "declined" } }, { status: 402 })
+      : Response.json({ id: "ch_1" })
+  const sdk = new Stripe("none", {
+    host: "127.0.0.1",
+    httpClient: Stripe.createFetchHttpClient(fetch),
+    telemetry: false
+  })
+  const { StripeCardError } = Stripe.errors
+  const stripe = Seam.wrap("stripe", sdk, { classes: [StripeCardError] })
+  const effect = Effect.promise(async () => [
+    (await stripe.charges.create({ amount: 1 })).id,
+    await stripe.charges.create({ amount: 0 }).catch((error) => [error instanceof StripeCardError, error.code])
+  ])
+  const { cassette } = await threeWays(effect, ["ch_1", [true, "declined"]], {})
+  assert.deepEqual(
+    callsOf(cassette, "stripe").map(({ op }) => op),
+    ["charges.create", "charges.create"]
+  )
+})
+
+test("secret arguments, results and fields reach no cassette, and a secret argument is not compared", async () => {
+  const make = () => ({
+    login: async () => ({ users: [{ name: "ada", mother: "Byron-Milbanke" }] }),
+    recall: () => Effect.succeed(Option.some("first pet Puff")),
+    apiKey: "plain-looking-words"
+  })
+  const members = {
+    login: { secret: ["args.1", "args.2.card", "result.users.*.mother"] },
+    recall: { secret: ["result"] }
+  }
+  const setup = through(make, { members })
+  const app = (name, word) =>
+    program(
+      using(async (accounts) => {
+        const { users } = await accounts.login(name, word, { card: 4111, kept: "visible" })
+        const hint = Option.getOrThrow(await Effect.runPromise(accounts.recall()))
+        return [users[0].name, typeof users[0].mother, typeof hint, typeof accounts.apiKey]
+      })
+    )
+  const { cassette, file } = await record(app("ada", "opensesame"), setup)
+  assert.doesNotMatch(file, /opensesame|\b4111\b|Byron|Puff|plain-looking/)
+  assert.match(file, /visible/)
+  assertVerdict(await replay(app("ada", "another"), cassette, setup), "reproduced")
+  assertVerdict(await replay(app("bob", "opensesame"), cassette, setup), "diverged")
+})
+
+test("a result's data replays without a Schema, and using what cannot come back refuses the replay", async () => {
+  class Result {
+    rows = [1]
+    first() {
+      return this.rows[0]
+    }
+  }
+  const make = () => ({ query: async () => new Result(), subscribe: async () => () => "stopped" })
+  const verdict = async (use, options) => {
+    const app = program(
+      using((db) =>
+        use(db).then(
+          () => "done",
+          () => "done"
+        )
+      )
+    )
+    const { cassette } = await record(app, through(make, options))
+    return (await replay(app, cassette, through(make, options))).report.verdict
+  }
+  assert.equal(await verdict(async (db) => (await db.query()).rows), "reproduced")
+  assert.equal(await verdict(async (db) => (await db.query()).first()), "refused")
+  assert.equal(await verdict(async (db) => (await db.subscribe())()), "refused")
+  assert.equal(await verdict(async (db) => (await db.query()).first(), { classes: [Result] }), "reproduced")
 })

@@ -38,10 +38,10 @@ const shop = (handle) =>
   )
 const mail = ({ to, subject }) => Mailer.Mailer.use((mailer) => mailer.send({ from: "shop@example.com", to, subject }))
 
-for (const [name, queues, options] of [
-  ["memory", memory, {}],
-  ["PostgreSQL", postgres, needs("TEST_DATABASE_URL")]
-]) {
+for (const [name, [queues, options]] of Object.entries({
+  memory: [memory, {}],
+  PostgreSQL: [postgres, needs("TEST_DATABASE_URL")]
+})) {
   const live = () => Layer.merge(queues(), Mailer.layerMemory)
 
   test(`a queue behaves alike three ways on ${name}`, options, async () => {
@@ -82,7 +82,7 @@ for (const [name, queues, options] of [
 
   test(`a request on ${name} replays beside its worker, which takes no job`, options, async () => {
     let handled = 0
-    const app = shop(() => Effect.sync(() => void handled++))
+    const app = shop(() => Effect.asVoid(Effect.sync(() => handled++)))
     const server = await start(app, { seams, live: live(), record: "always" })
     await (await server.request("/")).text()
     await server.stored(2)

@@ -24,6 +24,8 @@ export interface Task<I> {
 }
 
 export interface Hook {
+  /** A replay, offline or live: workers take no jobs. */
+  readonly replaying?: true
   fetch(handler: Fetch): Fetch
   /** Each call of the result is a run of its own. */
   task<I, A, E>(task: Task<I>, handler: (input: I) => Effect.Effect<A, E>): (input: I) => Effect.Effect<A, E>

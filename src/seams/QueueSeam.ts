@@ -48,7 +48,10 @@ const takeInRun = (queue: string, take: (f: (job: Job) => Work) => Work, handle:
     })
     const settle = (exit: Exit.Exit<unknown, unknown>) =>
       Perform.effect(Settle, { queue, ended: exit._tag }, () =>
-        Effect.andThen(Deferred.done(ended, exit), Effect.asVoid(Fiber.await(taker!)))
+        Effect.andThen(
+          Deferred.done(ended, exit),
+          Effect.asVoid(Exit.isSuccess(exit) ? Fiber.join(taker!) : Fiber.await(taker!))
+        )
       )
     return restore(Perform.effect(Take, queue, () => arrival)).pipe(
       Effect.onError(() => Effect.sync(() => Run.unrecorded(() => taker?.interruptUnsafe()))),
@@ -99,9 +102,10 @@ const wrap = (live: Factory, offline: boolean): Factory => {
               return attempt({ ...metadata, payload })
             })
           const run = Run.current()
-          if (run && (run.boot !== run || !(yield* App.Hook))) return yield* takeInRun(name, take, handle)
+          const hook = yield* App.Hook
+          if (run && (run.boot !== run || !hook)) return yield* takeInRun(name, take, handle)
           const attempt = yield* App.task(task, handle)
-          return yield* run?.offline ? Effect.never : App.inRun(undefined, take(attempt))
+          return yield* run?.offline || hook?.replaying ? Effect.never : App.inRun(undefined, take(attempt))
         })
     }
   })

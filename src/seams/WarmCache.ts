@@ -16,7 +16,7 @@ import type { Operation } from "../kernel/Operation.ts"
 import * as Perform from "../kernel/Perform.ts"
 import * as Run from "../kernel/Run.ts"
 
-type AnyCache = Cache.Cache<any, any, any, any>
+type AnyCache = Pick<Cache.Cache<any, any, any>, "map">
 type Entry = Cache.Entry<unknown, unknown>
 
 /** What a run finds under a key: nothing, its own entry, or when another run's entry expires. */
