@@ -206,6 +206,8 @@ it("any order and leftovers are allowed unless they are checked", async () => {
   )
   await assert.rejects(run("strict", getAll("/a", "/b"), { allPlayed: true }), /never made: .*\/c/)
   await assert.rejects(run("strict", getAll("/b", "/a"), { inOrder: true }), /\/b was made before .*\/a/)
+  await run("strict", getAll("/c", "/b", "/a"), { mode: "record" })
+  await run("strict", getAll("/c", "/b", "/a"), { inOrder: true })
 })
 
 it("what a timer throws fails a replay too", async () => {
@@ -270,6 +272,14 @@ it("the same traffic again changes only the date and the checksum", async () => 
     changed.map((line) => line.split('"')[1]),
     ["checksum", "recordedAt"]
   )
+})
+
+it("a cassette that was edited by hand stays usable, and a damaged one is refused", async () => {
+  await run("edited", getAll("/a"))
+  writeFileSync(pathOf("edited"), textOf("edited").replace(`${url}/a`, `${url}/b`))
+  await run("edited", getAll("/b"), { allPlayed: true })
+  writeFileSync(pathOf("edited"), textOf("edited").slice(0, 200))
+  await assert.rejects(run("edited", getAll("/b")), /edited.cassette.json: The file is damaged/)
 })
 
 it("hooks change what is saved and what is played", async () => {

@@ -106,6 +106,7 @@ const matchOf = (options: Options): Match => {
 const isAlwaysLive = ({ seam }: Entry) => Entries.isLocal(seam) && seam !== "random"
 
 export class Playing extends Tape {
+  override writesEnv = true
   /** The entry of the file behind each entry of the tape. */
   readonly originals: ReadonlyMap<Entry, Entry>
   /** For each call that was handed to the recording, the entry of the file that it replaces. */

@@ -53,9 +53,9 @@ const compress = (bytes: Uint8Array, encoding: string) =>
 
 export const recompressed = (entry: Entry): Entry => recoded(entry, true, compress)
 
-/** What an entry says, apart from when it was said and in which pieces. */
+/** What an entry says, apart from when it was said and where its chunks end. */
 export const gist = ({ seam, op, args, value, error, defect, interrupted, stream, repeat, locked }: Entry): string => {
-  if (isLocal(seam)) return Json.canonical([seam, op, args ?? null])
+  if (isLocal(seam) && seam !== "env") return Json.canonical([seam, op, args ?? null])
   const head = seam === "http" ? (value as Head | undefined) : undefined
   const answer = head?.headers ? { ...head, headers: { ...head.headers, date: null } } : value
   const { at: _at, order: _order, step: _step, ...end } = stream?.end ?? {}
@@ -68,27 +68,13 @@ export const gist = ({ seam, op, args, value, error, defect, interrupted, stream
     defect,
     interrupted,
     data: stream?.data,
+    isChunked: stream?.chunks !== undefined,
     end,
     repeat,
     locked
   } as Json.Json)
 }
 
-const isEnv = (entry: Entry) => entry.seam === "env"
-
-/** Traffic first, for the reader. When it is the same as before, so are its order, clock readings and random values. */
-export const settled = (next: ReadonlyArray<Entry>, old: ReadonlyArray<Entry>, keepOld: boolean): Array<Entry> => {
-  const gists = (entries: ReadonlyArray<Entry>) =>
-    entries
-      .filter((entry) => !isEnv(entry))
-      .map(gist)
-      .toSorted()
-      .join()
-  const isSame = keepOld && gists(next) === gists(old)
-  const calls = isSame ? old.map(({ recordedAt: _recordedAt, ...entry }) => entry) : next
-  return [
-    ...calls.filter((entry) => !isLocal(entry.seam)),
-    ...calls.filter((entry) => isLocal(entry.seam) && !isEnv(entry)),
-    ...next.filter(isEnv)
-  ]
-}
+/** Traffic comes first, for the reader. */
+export const arranged = (entries: ReadonlyArray<Entry>): Array<Entry> =>
+  entries.toSorted((a, b) => Number(isLocal(a.seam)) - Number(isLocal(b.seam)))

@@ -23,11 +23,29 @@ const merged = (plan: Plan, fresh: ReadonlyArray<Entry | undefined>, tape: Deck.
   ]
 }
 
-/** What another process appended while this one was running. */
-const appendedMeanwhile = async ({ file, old }: Plan, own: ReadonlyArray<Entry>) => {
-  const known = new Set([...(old?.ledger ?? []), ...own].map(Entries.gist))
-  const current = await Shelf.read(file)
-  return (current?.ledger ?? []).filter((entry) => Entries.isTraffic(entry) && !known.has(Entries.gist(entry)))
+/** Adds what another process appended while this one was running. */
+const withOthers = async ({ file, old }: Plan, own: Cassette): Promise<Cassette> => {
+  const known = new Set([...old!.ledger, ...own.ledger].map(Entries.gist))
+  const { ledger, redactions } = (await Shelf.read(file)) ?? own
+  const others = ledger.filter((entry) => Entries.isTraffic(entry) && !known.has(Entries.gist(entry)))
+  if (others.length === 0) return own
+  const marks = new Set(own.redactions.map(({ mark }) => mark))
+  return {
+    ...own,
+    ledger: [...own.ledger, ...others],
+    redactions: [...own.redactions, ...redactions.filter(({ mark }) => !marks.has(mark))]
+  }
+}
+
+/** When the traffic is the same as before, the old order, clock readings and random values still fit it. */
+const withSmallDiff = ({ old }: Plan, next: Cassette): Cassette => {
+  const gists = ({ ledger }: Cassette) => ledger.map(Entries.gist).join()
+  if (!old || gists(old) !== gists(next)) return next
+  return {
+    ...next,
+    ledger: old.ledger.map(({ recordedAt: _recordedAt, ...entry }) => entry),
+    redactions: old.redactions
+  }
 }
 
 export const save = async (plan: Plan, recording: Deck.Recording, tape: Deck.Playing | undefined): Promise<void> => {
@@ -48,23 +66,12 @@ export const save = async (plan: Plan, recording: Deck.Recording, tape: Deck.Pla
   const fresh = raw.ledger
     .map((entry) => Entries.untimed(options.raw ? entry : Entries.decompressed(entry)))
     .map((entry) => (Entries.isTraffic(entry) ? beforeRecord(entry) : entry))
-  const { traceId: _traceId, ...rest } = raw
-  const joined: Cassette = {
-    ...rest,
-    ledger: (tape ? merged(plan, fresh, tape, recording.gate.order) : fresh).filter((entry) => entry !== undefined),
-    notes: [],
-    redactions: tape ? old!.redactions : []
-  }
-  const safe = Redaction.redact(joined, options.redact ?? {}, plan.env, old)
+  const joined = (tape ? merged(plan, fresh, tape, recording.gate.order) : fresh).filter((entry) => entry !== undefined)
   const maxAge = staleAfter === undefined ? Infinity : Duration.toMillis(staleAfter)
-  await Shelf.update(plan.file, async () => ({
-    ...safe,
-    ledger: Entries.settled(
-      [...safe.ledger, ...(tape ? await appendedMeanwhile(plan, safe.ledger) : [])],
-      old?.ledger ?? [],
-      !tape
-    ),
-    // For `cassette stale`, which does not run the test.
-    notes: maxAge < Infinity ? [{ kind: "annotation", at: 0, name: "staleAfter", value: maxAge }] : []
-  }))
+  // For `cassette stale`, which does not run the test.
+  const notes = maxAge < Infinity ? [{ kind: "annotation", at: 0, name: "staleAfter", value: maxAge } as const] : []
+  const { traceId: _traceId, ...rest } = raw
+  const whole = { ...rest, ledger: Entries.arranged(joined), notes, redactions: tape ? old!.redactions : [] }
+  const safe = Redaction.redact(whole, options.redact, plan.env, old)
+  await Shelf.update(plan.file, async () => (tape ? withOthers(plan, safe) : withSmallDiff(plan, safe)))
 }

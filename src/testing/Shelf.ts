@@ -46,12 +46,15 @@ const mapTagged = (cassette: Cassette, f: (json: Json.JsonObject) => Json.Json |
   return { ...cassette, ledger }
 }
 
-/** `undefined` when there is no such file. Rejects with `Refused` when it, or one of its bodies, is damaged. */
+/**
+ * `undefined` when there is no such file. Rejects with `Refused` when it, or one of its bodies, is damaged.
+ * A test's cassette may be edited by hand, like the test itself, so its checksum is not held against it.
+ */
 export const read = async (file: string): Promise<Cassette | undefined> => {
   const text = await Files.read(file)
   if (text === undefined) return undefined
   const refused = (why: string) => new Document.Refused({ message: `${file}: ${why}` })
-  const cassette = Result.getOrThrowWith(Document.parse(text), (error) => refused(error.message))
+  const cassette = Result.getOrThrowWith(Document.parse(text, { edited: true }), (error) => refused(error.message))
   const digests = new Set(
     Array.from(
       Buffer.from(text)

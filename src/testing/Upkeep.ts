@@ -33,7 +33,7 @@ const list = (file: string, cassette: Cassette, chosen: ReadonlySet<Entry>): Arr
 export const stale = async (paths: ReadonlyArray<string>, maxAge?: number): Promise<Array<Listed>> => {
   const found: Array<Listed> = []
   for (const file of await Corpus.files(paths)) {
-    const cassette = await Corpus.read(file).catch((error) =>
+    const cassette = await Corpus.read(file, { edited: true }).catch((error) =>
       Promise.reject(new Document.Refused({ message: `${file}: ${error.message}` }))
     )
     const limit = maxAge ?? cassette.notes.find(({ name }) => name === "staleAfter")?.value

@@ -26,6 +26,7 @@ export const sections = (bytes: Uint8Array, contentType: unknown): Array<Section
     const blank = body.indexOf("\r\n\r\n", at)
     if (blank < 0) break
     const head = body.toString("utf8", at, blank)
+    if (head.trimStart().startsWith(`--${boundary}--`)) break
     const disposition = /^content-disposition:(.*)/im.exec(head)?.[1] ?? ""
     at = body.indexOf(`\r\n--${boundary}`, blank + 4)
     found.push({
