@@ -51,6 +51,8 @@ export abstract class Run {
 
   /** On a boot: the part of the globals that its app has turned off. */
   without: string | undefined
+  /** Its writes reach the real environment even in a replay, as those of a test must. */
+  writesEnv = false
   framework: Framework | undefined
   /** The response's body is known to be a stream. */
   streaming = false

@@ -209,6 +209,8 @@ export const patches = (): Array<Patch.Patch> => {
     recordAll(crypto.subtle, "", Calls.promised, subtle),
     record(crypto.subtle, "importKey", importKey),
     recordAll(nodeCrypto, "node.", Calls.returned, node),
+    // Deno hashes a long key here, with the public class.
+    record(nodeCrypto, "createHmac", (_run, _args, live) => Run.quietly(live)),
     digests("hash", Hash.prototype),
     digests("hmac", Hmac.prototype),
     digests("hasher", CryptoHasher?.prototype),

@@ -1,5 +1,6 @@
 /** `process.env` and `Deno.env`. Bun has frozen `Bun.env`. */
 import type { Operation } from "../../kernel/Operation.ts"
+import * as Run from "../../kernel/Run.ts"
 import * as EnvSeam from "../EnvSeam.ts"
 import * as Patch from "./Patch.ts"
 
@@ -20,25 +21,28 @@ const isTheApps = (name: unknown): name is string =>
 
 const runFor = (name: unknown) => (isTheApps(name) ? Patch.runOf() : undefined)
 
+/** What a run reads after its write is on the tape, so a replay need not touch the real environment. */
+const dropsWrites = (run = Patch.runOf()) => run !== undefined && run.offline && !run.writesEnv
+
 const view = (env: Record<PropertyKey, any>) => {
   const get = (name: any) => {
     const run = runFor(name)
     return run ? run.read(Get, name, () => env[name]) : env[name]
   }
-  // What a run reads after its write is on the tape, so a replay need not touch the real environment.
-  const isReplay = () => Patch.runOf()?.offline === true
-  return new Proxy(env, {
+  // Deno's is a proxy itself, which checking our traps would set off.
+  return new Proxy(Patch.host.Deno ? {} : env, {
     get: (_env, name) => get(name),
     has: (_env, name) => get(name) !== undefined,
-    set: (_env, name, value) => isReplay() || Reflect.set(env, name, value),
-    defineProperty: (_env, name, property) => isReplay() || Reflect.defineProperty(env, name, property),
-    deleteProperty: (_env, name) => isReplay() || Reflect.deleteProperty(env, name),
+    set: (_env, name, value) => dropsWrites() || Reflect.set(env, name, value),
+    defineProperty: (_env, name, property) => dropsWrites() || Reflect.defineProperty(env, name, property),
+    deleteProperty: (_env, name) => dropsWrites() || Reflect.deleteProperty(env, name),
     ownKeys() {
-      const names = Patch.runOf()?.read(Names, undefined, () => Object.keys(env).filter(isTheApps))
-      return names ? [...names, ...Object.keys(env).filter((name) => !isTheApps(name))] : Reflect.ownKeys(env)
+      const real = Run.quietly(() => Object.keys(env))
+      const names = Patch.runOf()?.read(Names, undefined, () => real.filter(isTheApps))
+      return names ? [...names, ...real.filter((name) => !isTheApps(name))] : real
     },
     getOwnPropertyDescriptor(_env, name) {
-      if (!runFor(name)) return Reflect.getOwnPropertyDescriptor(env, name)
+      if (!runFor(name)) return Run.quietly(() => Reflect.getOwnPropertyDescriptor(env, name))
       const value = get(name)
       return value === undefined ? undefined : { value, writable: true, enumerable: true, configurable: true }
     }
@@ -58,7 +62,7 @@ const processEnv = (env: object): PropertyDescriptor => {
 
 export const patches = (): Array<Patch.Patch> => {
   const deno = Patch.host.Deno?.env
-  const write: Patch.Handler = (run, _args, live) => (run.offline ? undefined : live())
+  const write: Patch.Handler = (run, _args, live) => (dropsWrites(run) ? undefined : live())
   return [
     new Patch.Patch(process, "env", processEnv),
     Patch.intercept(deno, "get", (run, [name], live) => (isTheApps(name) ? run.read(Get, name, live) : live())),

@@ -25,7 +25,8 @@ export const breach = (name: string, target: unknown): Unrecorded | undefined =>
 const addressOf = (target: any): string => {
   if (Array.isArray(target)) return addressOf(target[0])
   if (typeof target === "number") return `port ${target}`
-  const { host, hostname, port, path, unix } = URL.parse(target?.url ?? String(target)) ?? target ?? {}
+  const text = target?.url ?? target
+  const { host, hostname, port, path, unix } = (typeof text === "string" ? URL.parse(text) : target) ?? {}
   return port ? `${hostname ?? host ?? "localhost"}:${port}` : (hostname ?? host ?? path ?? unix ?? "a socket")
 }
 
@@ -70,10 +71,19 @@ const write = (stock: Patch.Fn) =>
     args.at(-1)(breach("write", { host: this.remoteAddress, port: this.remotePort }))
   }
 
+/** Bun has an `undici` of its own, which goes past `node:net`. Its named exports are fixed on first import. */
+export const undiciOnBun = (): Array<Patch.Patch> =>
+  ["fetch", "request"].flatMap((key) => rejecting(Patch.host.Bun && process.getBuiltinModule("undici"), key, "undici"))
+
 export const patches = (): Array<Patch.Patch> => {
   const { Bun, Deno } = Patch.host
   const socket = process.getBuiltinModule("node:net").Socket.prototype
   const datagram = process.getBuiltinModule("node:dgram").Socket.prototype
+  // An open HTTP/2 session writes natively, and its class is private.
+  process.getBuiltinModule("node:diagnostics_channel").subscribe("http2.client.stream.created", ({ stream }: any) => {
+    const error = breach("http2", stream.session?.originSet?.[0])
+    if (error) stream.session.destroy(error)
+  })
   return [
     Patch.replace(socket, "connect", connect),
     Patch.replace(socket, "_write", write),

@@ -37,13 +37,17 @@ const fetch = once(() =>
   })
 )
 
-const fence = once(() => [...Fence.patches(), ...fetch()])
+const undici = once(Fence.undiciOnBun)
+const fence = once(() => [...Fence.patches(), ...undici(), ...fetch()])
 const cryptography = once(Cryptography.patches)
 const basics = once(() =>
   [Time.patches(), Timers.patches(), Randomness.patches(), Environment.patches(), logLines(), fetch()].flat()
 )
 
-export const installForGood = (): void => void Patch.hold([...basics(), ...cryptography()])
+export const installForGood = (): void => void Patch.hold([...basics(), ...cryptography(), ...undici()])
+
+/** For a process that only replays. Done before the app is imported, it also closes a `fetch` that the app saves. */
+export const fenceForGood = (): void => void Patch.hold(fence())
 
 export const make = (without?: Patch.Part): Seam<never> => ({
   name: "globals",

@@ -1,4 +1,5 @@
 /** `Math.random`, and the secure draws of `crypto` and `node:crypto`. */
+import * as Hash from "effect/Hash"
 import nodeCrypto from "node:crypto"
 import type { Operation } from "../../kernel/Operation.ts"
 import type * as Run from "../../kernel/Run.ts"
@@ -12,18 +13,8 @@ const Seed: Operation<undefined, Array<number>> = { seam: "random", name: "Math.
 /** A run's later draws come from one recorded seed, so that a loop of them cannot fill its ledger. */
 const maxDraws = 100
 
-const sources = new WeakMap<Run.Run, () => number>()
-
-const source = (run: Run.Run, stock: () => number) => {
-  let draws = 0
-  return () => {
-    if (++draws === maxDraws) {
-      const seed = () => Array.from({ length: 4 }, () => Math.floor(stock() * 2 ** 32))
-      sources.set(run, xorshift(Uint32Array.from(run.read(Seed, undefined, seed))))
-    }
-    return run.read(Draw, undefined, stock)
-  }
-}
+/** How many draws a run has made, and then its generator. */
+const sources = new WeakMap<Run.Run, number | (() => number)>()
 
 /** Marsaglia's xorshift128, at 53 bits a draw. */
 const xorshift = (state: Uint32Array) => {
@@ -38,11 +29,43 @@ const xorshift = (state: Uint32Array) => {
   return () => ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53
 }
 
-const random = (stock: () => number) => () => {
-  const run = Patch.runOf()
-  if (run === undefined) return stock()
-  if (!sources.has(run)) sources.set(run, source(run, stock))
-  return sources.get(run)!()
+const describeSite = (_error: Error, [site]: Array<NodeJS.CallSite>) =>
+  `${site?.getFileName()}:${site?.getLineNumber()}:${site?.getColumnNumber()}`
+
+const callerOf = (callee: () => number): string => {
+  const { prepareStackTrace, stackTraceLimit } = Error
+  Error.prepareStackTrace = describeSite
+  Error.stackTraceLimit = 1
+  const trace: { stack?: string } = {}
+  Error.captureStackTrace(trace, callee)
+  const site = trace.stack!
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit })
+  return site
+}
+
+/** Effect draws once to hash an object and remembers it for the process, so a replay would draw at other times. */
+const findHashSite = () => {
+  let site: string | undefined
+  const { random } = Math
+  const probe = () => ((site = callerOf(probe)), random())
+  Math.random = probe
+  Hash.random({})
+  Math.random = random
+  return site
+}
+
+const mathRandom = (stock: () => number) => {
+  const hashSite = findHashSite()
+  return function random() {
+    const run = Patch.runOf()
+    if (run === undefined) return stock()
+    const source = sources.get(run) ?? 0
+    if (typeof source === "function") return source()
+    if (callerOf(random) === hashSite) return stock()
+    const seed = () => Array.from({ length: 4 }, () => Math.floor(stock() * 2 ** 32))
+    sources.set(run, source + 1 < maxDraws ? source + 1 : xorshift(Uint32Array.from(run.read(Seed, undefined, seed))))
+    return run.read(Draw, undefined, stock)
+  }
 }
 
 const secure = (name: string, describe: Calls.Described["describe"]): Calls.Described => ({
@@ -71,7 +94,7 @@ const uuid = Calls.returned(secure("randomUUID", () => undefined))
 
 export const patches = (): Array<Patch.Patch> =>
   [
-    Patch.replace(Math, "random", random),
+    Patch.replace(Math, "random", mathRandom),
     Patch.intercept(crypto, "getRandomValues", fill),
     Patch.intercept(crypto, "randomUUID", uuid),
     Patch.intercept(nodeCrypto, "randomUUID", uuid),

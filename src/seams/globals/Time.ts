@@ -13,14 +13,16 @@ const reading =
   (run, _args, live) =>
     run.sample(gauge, live)
 
+/** A proxy, so that its statics and its prototype stay those of the stock class. */
 const date = (Stock: any) => {
-  const now = () => new Stock().getTime()
-  return function Date(...args: Array<unknown>): unknown {
-    const run = args.length === 0 || !new.target ? Patch.runOf() : undefined
-    if (!new.target) return run ? new Stock(run.sample(NewDate, now)).toString() : Stock()
-    if (run) args = [run.sample(NewDate, now)]
-    return new.target === Date ? new Stock(...args) : Reflect.construct(Stock, args, new.target)
-  }
+  const stockNow = () => new Stock().getTime()
+  const now = () => Patch.runOf()?.sample(NewDate, stockNow) ?? stockNow()
+  const proxy: Patch.Fn = new Proxy(Stock, {
+    apply: () => new Stock(now()).toString(),
+    construct: (_stock, args, target) =>
+      Reflect.construct(Stock, args.length > 0 ? args : [now()], target === proxy ? Stock : target)
+  })
+  return proxy
 }
 
 const second = 1_000_000_000n
@@ -31,7 +33,7 @@ const hrtime: Patch.Handler = (run, [since], live) => {
   return [Number(nanos / second), Number(nanos % second)]
 }
 
-// A replacement copies the properties of its original, so those are patched first.
+// A replacement copies the properties of its original, so `hrtime.bigint` is patched first.
 export const patches = (): Array<Patch.Patch> =>
   [
     Patch.intercept(Date, "now", reading(DateNow)),

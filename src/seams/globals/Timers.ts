@@ -6,7 +6,6 @@ import timerPromises from "node:timers/promises"
 import { promisify } from "node:util"
 import type { Operation } from "../../kernel/Operation.ts"
 import type * as Run from "../../kernel/Run.ts"
-import * as Stock from "../../kernel/Stock.ts"
 import * as Patch from "./Patch.ts"
 
 const timerCall = (name: string): Operation<number> => ({ seam: "clock", name, role: "timer" })
@@ -46,6 +45,7 @@ class Timer {
   #call: Run.Call | undefined
   #cancel: Run.Cancel | undefined
   #done: Run.Deliver<void, never> | undefined
+  #live: NodeJS.Timeout | undefined
   #cleared = false
   #detached = false
 
@@ -67,9 +67,15 @@ class Timer {
     if (this.#detached) call.detach()
     this.#cancel = call.answer(
       (done) => {
+        this.#done = done
+        if (!this.#run.offline) return undefined
         // A tape asks for this only when it lets the call go live.
-        if (this.#run.offline) Stock.after(this.#millis, () => done(Exit.void), { unref: this.#detached })
-        else this.#done = done
+        const live = (this.#live = setTimeout(done, this.#millis, Exit.void))
+        if (this.#detached) live.unref()
+        return () => {
+          clearTimeout(live)
+          done(Exit.interrupt())
+        }
       },
       (exit) => {
         if (this.#call !== call) return
@@ -85,6 +91,7 @@ class Timer {
   unref() {
     this.#detached = true
     this.#call?.detach()
+    this.#live?.unref()
   }
 
   close() {

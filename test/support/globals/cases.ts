@@ -1,7 +1,9 @@
 /** Apps that are recorded on one runtime and replayed on the others. */
+import { requestId } from "hono/request-id"
 import { jwt, sign } from "hono/jwt"
 import * as jose from "jose"
 import nodeCrypto from "node:crypto"
+import timers from "node:timers/promises"
 import { promisify } from "node:util"
 import { routes } from "../harness.ts"
 
@@ -79,6 +81,56 @@ export const cryptography = {
         nodeCrypto.createVerify("sha256").update("text").verify(pair.publicKey, signature),
         nodeCrypto.verify("sha256", Buffer.from("other"), pair.publicKey, signature)
       ]
+    })
+  }
+}
+
+export const plain = {
+  "hono/request-id": { app: routes((app) => app.use(requestId()).get("/", (c) => c.text(c.get("requestId")))) },
+  clocks: {
+    app: answering(() => [
+      Date.now(),
+      new Date(),
+      new (class extends Date {})().getTime(),
+      performance.now(),
+      process.hrtime(process.hrtime()),
+      String(process.hrtime.bigint())
+    ])
+  },
+  draws: {
+    app: answering(async () => [
+      Math.random(),
+      crypto.randomUUID(),
+      Buffer.from(crypto.getRandomValues(new Uint32Array(4)).buffer).toString("hex"),
+      Buffer.from(nodeCrypto.getRandomValues(new Uint8Array(16))).toString("hex"),
+      nodeCrypto.randomUUID(),
+      nodeCrypto.randomInt(100_000, 1_000_000),
+      nodeCrypto.randomFillSync(Buffer.alloc(24), 4, 16).toString("hex", 4, 20),
+      (await promisify(nodeCrypto.randomBytes)(16)).toString("base64url")
+    ])
+  },
+  timers: {
+    app: answering(async () => {
+      const seen = []
+      const signal = AbortSignal.timeout(2)
+      signal.addEventListener("abort", () => seen.push(signal.reason.name))
+      setImmediate((word) => seen.push(word), "immediate")
+      clearImmediate(setImmediate(() => seen.push("cleared")))
+      clearTimeout(setTimeout(() => seen.push("cleared"), 1))
+      clearTimeout(Number(setTimeout(() => seen.push("cleared"), 1)))
+      setTimeout(() => seen.push("closed"), 1).close()
+      setTimeout(() => seen.push("unreferenced"), 60_000).unref()
+      const again = setTimeout(
+        () => seen.push("again") && seen.indexOf("again") === seen.length - 1 && again.refresh(),
+        1
+      )
+      await new Promise((done) => {
+        let ticks = 0
+        const interval = setInterval(() => (seen.push(Date.now()), ++ticks === 3 && done(clearInterval(interval))), 2)
+      })
+      seen.push(await promisify(setTimeout)(1, "promisified"), await timers.setImmediate("turn"))
+      seen.push(await timers.setTimeout(60_000, "late", { signal: AbortSignal.timeout(1) }).catch(({ name }) => name))
+      return seen
     })
   }
 }
