@@ -11,7 +11,11 @@ const Flag = optional(Schema.Literal(true))
 
 /** Milliseconds, counted from the start of the run where they name a moment. */
 const Millis = Schema.Finite
-const Timestamp = Text.check(Schema.isPattern(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$/))
+const Timestamp = Text.check(
+  Schema.isPattern(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$/, {
+    expected: "a time in UTC, such as 2027-01-31T12:00:00Z"
+  })
+)
 
 /** Written by `Value.encode`. It came out of `JSON.parse`, so there is nothing more to check. */
 const Value = Schema.Unknown as Schema.Codec<Json>

@@ -85,11 +85,12 @@ const verify = (json: unknown, options: ParseOptions | undefined): Cassette => {
   }
   if (Json.nestsDeeperThan(json, maxDepth)) throw damaged(`it nests deeper than ${maxDepth} levels.`)
   const { checksum: sealed, ...content } = json
-  const cassette = Result.getOrThrowWith(decode(content), (error) => damaged(error.message.replace(/\s*\n\s*/g, " ")))
+  Result.getOrThrowWith(decode(content), (error) => damaged(error.message.replace(/\s*\n\s*/g, " ")))
   if (!options?.edited && sealed !== checksum(content)) {
     throw damaged("its content does not match its checksum. If you edited it, run `cassette update` to seal it again.")
   }
-  return cassette
+  // The file's own key order, so that writing it again changes no more lines than it must.
+  return content as Cassette
 }
 
 /** Why a readable cassette cannot be replayed, if it cannot. */

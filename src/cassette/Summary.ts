@@ -21,14 +21,17 @@ export const value = (json: Json.Json | undefined): string => {
 }
 
 /** `TypeError: x is not a function`, or the thrown value when it is not an error. */
-export const error = (json: Json.Json): string =>
-  Json.isObject(json) && json["$"] === "error"
-    ? [json["name"] as string, json["message"] as string].filter(Boolean).join(": ")
-    : value(json)
+export const error = (json: Json.Json): string => {
+  if (!Json.isObject(json)) return value(json)
+  if (json["$"] === "error") return [json["name"] as string, json["message"] as string].filter(Boolean).join(": ")
+  // Effect's ConfigError is tagged and has a cause, but is no `Error`.
+  const { _tag, cause } = json["$"] === "instance" ? (json["value"] as Json.JsonObject) : ({} as Json.JsonObject)
+  return typeof _tag === "string" && cause !== undefined ? `${_tag}: ${error(cause)}` : value(json)
+}
 
 /** `sql.execute SELECT 1`, `http.request GET https://…`, `cache.get ["key"]`. */
 export const call = ({ seam, op, args }: Pick<Entry, "seam" | "op" | "args">): string => {
-  if (args === undefined) return `${seam}.${op}`
+  if (args === undefined || (Json.isObject(args) && Object.keys(args).length === 0)) return `${seam}.${op}`
   const { sql, method, url } = Json.isObject(args) ? args : ({} as Json.JsonObject)
   if (typeof sql === "string") return `${seam}.${op} ${sql.replace(/\s+/g, " ").trim()}`
   if (typeof method === "string" && typeof url === "string") return `${seam}.${op} ${method} ${url}`

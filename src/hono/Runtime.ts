@@ -73,6 +73,7 @@ export const runtime = <R, E, Services>(
     ).pipe(Layer.provide(layer)) as Layer.Layer<App.App, E, Seams.Provided<Services>>
 
   const start = async () => {
+    if (Run.current()?.offline) throw new Error("This runtime is not part of the replay. Use `runtime.replayer`.")
     const recorded = Layer.provide(Recorder.layer(seams, live, options), store)
     await (starting ??= App.boot(
       Layer.provide(
@@ -92,7 +93,9 @@ export const runtime = <R, E, Services>(
     (effect: Effect.Effect<any, any, R>, given?: Effect.RunOptions): any => {
       const ready = booted()
       if (ready) return runWith(ready.context)(effect, { onFiberStart: ready.onFiberStart, ...given })
-      const later = Effect.flatMap(Effect.promise(start), ({ context }) => Effect.provideContext(effect, context))
+      const later = Effect.flatMap(Effect.promise(start), ({ context, onFiberStart }) =>
+        Effect.withFiber((fiber) => (onFiberStart(fiber), Effect.provideContext(effect, context)))
+      )
       return runWith(Context.empty() as Context.Context<R>)(later, given)
     }
   const dispose = async () => (await starting?.catch(() => undefined))?.close()
@@ -110,10 +113,8 @@ export const runtime = <R, E, Services>(
       let hooked: App.Fetch | undefined
       const hook = (ready: Booted<R>) => (hooked ??= ready.hook?.fetch(fetch) ?? fetch)
       return (request, env, context) => {
-        if (hooked) return hooked(request, env, context)
-        return Run.current()?.offline
-          ? fetch(request, env, context)
-          : start().then((ready) => hook(ready)(request, env, context))
+        if (Run.current()?.offline) return fetch(request, env, context)
+        return hooked ? hooked(request, env, context) : start().then((ready) => hook(ready)(request, env, context))
       }
     },
     replayer: (fetch, replayOptions) => Replayer.make(app(fetch), seams, replayOptions)

@@ -6,7 +6,7 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type { Limits } from "../kernel/Ledger.ts"
-import type * as Redaction from "../redaction/Redaction.ts"
+import * as Redaction from "../redaction/Redaction.ts"
 import type { Pointer } from "../stores/Pointer.ts"
 
 const policyNames = ["never", "error", "rate", "header", "slow", "always"] as const
@@ -123,6 +123,7 @@ export const resolve = Effect.fnUntraced(function* (options: Options): Effect.fn
   }
   const { record } = settings
   const problem =
+    Redaction.problem(settings.redact) ||
     (record.includes("never") && record.length > 1 && 'The policy "never" cannot be combined with another.') ||
     (record.includes("rate") && settings.rate === undefined && 'The policy "rate" needs CASSETTE_RATE, or `rate`.') ||
     (record.includes("header") && !settings.token && 'The policy "header" needs CASSETTE_TOKEN, or `token`.')
