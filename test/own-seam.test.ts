@@ -148,6 +148,9 @@ test("calls that swap their handles diverge", async () => {
   const { cassette } = await record(app(1, 2), setup)
   assertVerdict(await replay(app(1, 2), cassette, setup), "reproduced")
   assertVerdict(await replay(app(2, 1), cassette, setup), "diverged")
+
+  const twins = (index) => program(using((db) => [db.table("x"), db.table("x")][index].remove()))
+  assertVerdict(await replay(twins(1), (await record(twins(0), setup)).cassette, setup), "diverged")
 })
 
 test("a changed argument, another method and a call that is left out diverge", async () => {
@@ -316,4 +319,13 @@ test("a result's data replays without a Schema, and using what cannot come back 
   assert.equal(await verdict(async (db) => (await db.query()).first()), "refused")
   assert.equal(await verdict(async (db) => (await db.subscribe())()), "refused")
   assert.equal(await verdict(async (db) => (await db.query()).first(), { classes: [Result] }), "reproduced")
+})
+
+test("a secret that is used as a key reaches no cassette", async () => {
+  const token = "Zk81mQp4Lx93VbTt20HhYc7w"
+  const sessions = Seam.wrap("sessions", { [token]: { user: "ada" } })
+  const app = routes((app) => app.get("/", (c) => c.json(sessions[c.req.header("x-api-key")])))
+  const { file, cassette } = await record(app, { init: { headers: { "x-api-key": token } } })
+  assert.ok(!file.includes(token), file)
+  assertVerdict(await replay(app, cassette), "reproduced")
 })

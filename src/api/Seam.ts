@@ -1,5 +1,6 @@
 export type { Codec, Match, Operation } from "../kernel/Operation.ts"
 export { effect, promise, stream, sync } from "../kernel/Perform.ts"
 export { make, type Seam } from "../kernel/Seam.ts"
-export { type Options, service, wrap } from "../kernel/Service.ts"
+export type { MemberOptions, Options } from "../kernel/Member.ts"
+export { service, wrap } from "../kernel/Service.ts"
 export { Unrecorded } from "../kernel/Tape.ts"

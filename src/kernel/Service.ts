@@ -1,235 +1,13 @@
-/** Any object behind a seam. A replay cannot ask the object what its members are, so that is recorded too. */
+/** A seam for any object, with no code of its own. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Record from "effect/Record"
 import * as Value from "../cassette/Value.ts"
-import * as Answers from "./Answers.ts"
 import * as Kind from "./Kind.ts"
-import { Ledger } from "./Ledger.ts"
+import type { Options } from "./Member.ts"
 import type { Operation } from "./Operation.ts"
 import * as Perform from "./Perform.ts"
-import * as Run from "./Run.ts"
 import * as Seam from "./Seam.ts"
-import { Tape } from "./Tape.ts"
-
-export interface Member extends Answers.Options {
-  /** A replay never runs a function or an Effect that is an argument, and is refused unless that does not matter. */
-  readonly ignoreCallbacks?: boolean | undefined
-  /** Its Promise or Effect gives an object whose own members are recorded, such as a connection or an async iterator. */
-  readonly handle?: boolean | undefined
-}
-
-export interface Options extends Pick<Answers.Options, "classes" | "error"> {
-  /** By path: `login`, `charges.create`, `collection().findOne`. */
-  readonly members?: Readonly<Record<string, Member>> | undefined
-}
-
-/** Something that the app can reach from the root. `live` and `owner` are never asked for in a replay. */
-interface Place {
-  readonly path: string
-  readonly live: () => any
-  readonly owner: () => unknown
-  /** The stored arguments of the calls that led here, as in `db.collection("users")`. */
-  readonly on: ReadonlyArray<unknown>
-}
-
-const places = new WeakMap<object, Place>()
-const { iterator, asyncIterator, dispose, asyncDispose, hasInstance } = Symbol
-/** Other symbols are asked for by inspectors and the like, which differ between production and a laptop. */
-const recordedSymbols = new Set<PropertyKey>([iterator, asyncIterator, dispose, asyncDispose, hasInstance])
-
-/** Keys may be data, as in `sessions[id]`, so what is remembered about them is bounded. */
-const remember = <K, V>(map: Map<K, V>, key: K, value: V): V => {
-  if (map.size >= 1000) map.clear()
-  map.set(key, value)
-  return value
-}
-
-const isHolder = (arg: any): arg is Record<string, unknown> =>
-  Object(arg) === arg && !places.has(arg) && (Array.isArray(arg) || Value.isPlain(arg))
-
-/** The arguments with each view replaced, also one level down: `batch([first, second])`, `find(id, { session })`. */
-const replaceViews = (args: Array<any>, replace: (place: Place) => unknown): Array<unknown> => {
-  const one = (arg: any) => (places.has(arg) ? replace(places.get(arg)!) : arg)
-  return args.map((arg) => {
-    if (!isHolder(arg) || !Object.values(arg).some((item: any) => places.has(item))) return one(arg)
-    return Array.isArray(arg) ? arg.map(one) : Record.map(arg, one)
-  })
-}
-
-const takesCallback = (args: Array<unknown>) =>
-  replaceViews(args, () => undefined)
-    .flatMap((arg) => (isHolder(arg) ? Object.values(arg) : [arg]))
-    .some(Kind.isCallback)
-
-/** Does live work once, outside the run, and gives a function that repeats how it ended. */
-const attempt = (work: () => unknown, classify: (value: unknown) => Kind.Kind): [Kind.Kind, () => any] => {
-  try {
-    const value = Run.unrecorded(work)
-    return [classify(value), () => value]
-  } catch (error) {
-    const rethrow = () => {
-      throw error
-    }
-    return ["data", rethrow]
-  }
-}
-
-const make = (seam: string, root: () => unknown, options: Options, rootKind: Kind.Kind): any => {
-  const lookup = (name: string): Operation => ({ seam, name: `(${name})`, role: "lookup" })
-  const [Is, Returns, Keys, Has] = [lookup("is"), lookup("returns"), lookup("keys"), lookup("has")]
-  const Assign: Operation = { seam, name: "(assign)" }
-
-  const describeMember = (path: string) => {
-    const own = options.members?.[path] ?? {}
-    const isDescribed = own.success || own.secret?.some((it) => it.startsWith("result"))
-    if (own.handle && isDescribed) {
-      throw new TypeError(`${seam}.${path} gives a handle: describe its result under "${path}()".`)
-    }
-    const classes = [...(own.classes ?? []), ...(options.classes ?? [])]
-    const op = Answers.operation(seam, path || "call", { error: options.error, ...own, classes })
-    const answer: Operation = { ...op, describe: (args) => args }
-    const name = path.slice(path.lastIndexOf(".") + 1) || seam
-    const { store, revive } = op.value!
-    return {
-      answer,
-      stream: { ...answer, value: undefined, item: op.value },
-      opened: { ...answer, value: undefined },
-      step: { ...answer, name: `${path}()`, value: undefined },
-      // Under its own name, where redaction's rules can see it.
-      property: {
-        ...answer,
-        role: "lookup" as const,
-        value: { store: (it: unknown) => ({ [name]: store(it, []) }), revive: (it: any) => revive(it[name], []) }
-      },
-      describe: (args: Array<unknown>) => op.describe!(replaceViews(args, ({ path, on }) => ({ path, on }))),
-      classify(this: void, value: unknown) {
-        const kind = Kind.of(value, classes)
-        return kind === "object" && isDescribed ? "data" : kind
-      },
-      own,
-      wasLazy: false
-    }
-  }
-  // Those with options now, so that a bad one fails at start-up and not in a request.
-  const members = new Map(Object.keys(options.members ?? {}).map((path) => [path, describeMember(path)]))
-  const memberAt = (path: string) => members.get(path) ?? remember(members, path, describeMember(path))
-
-  const call = ({ path, live, owner, on }: Place, args: Array<unknown>, isNew = false) => {
-    const run = Run.current()
-    const member = memberAt(path)
-    if (run instanceof Tape && run.boot !== run && !member.own.ignoreCallbacks && takesCallback(args)) {
-      run.refusal ??= `${seam}.${path} takes a callback, which a replay cannot run. If it need not, set ignoreCallbacks.`
-    }
-    // Only the result tells the kind, and by then the callee may have changed its arguments.
-    const copy = run instanceof Ledger && !member.wasLazy ? run.snapshot(() => member.describe(args)) : undefined
-    let result = (): any => {
-      const given = replaceViews(args, (place) => place.live())
-      return isNew ? Reflect.construct(live(), given) : Reflect.apply(live(), owner(), given)
-    }
-    const kind = Perform.sync<string, Kind.Kind>(
-      Returns,
-      path,
-      () => ([, result] = attempt(result, member.classify))[0]
-    )
-    member.wasLazy = kind === "effect" || kind === "stream"
-    const own = copy === undefined || member.wasLazy ? member.describe(args) : Value.later(() => copy)
-    const stored = on.length > 0 ? { on, args: own } : own
-
-    const placeOf = (live: () => any): Place => ({ path: `${path}()`, live, owner: () => undefined, on: [...on, own] })
-    /** For `handle`: the answer is only the result's kind, and the result itself stays behind the seam. */
-    const opening = () => {
-      let value: unknown
-      return {
-        keep: (it: unknown) => member.classify((value = it)),
-        open: (is: Kind.Kind) =>
-          view(
-            placeOf(() => value),
-            is
-          )
-      }
-    }
-    const awaited = () => {
-      if (!member.own.handle) return Perform.promise(member.answer, stored, result)
-      const { keep, open } = opening()
-      return Perform.promise(member.opened, stored, () => result().then(keep)).then(open as (is: unknown) => unknown)
-    }
-
-    if (kind === "effect" && member.own.handle) {
-      return Effect.suspend(() => {
-        const { keep, open } = opening()
-        return Effect.map(
-          Perform.effect(member.opened, stored, () => Effect.map(result(), keep)),
-          open
-        )
-      })
-    }
-    if (kind === "effect") return Perform.effect(member.answer, stored, result)
-    if (kind === "stream") return Perform.stream(member.stream, stored, result)
-    if (kind === "promise") return awaited()
-    if (kind === "data") return Perform.sync(member.answer, stored, result)
-    Perform.sync(member.step, stored, () => {})
-    return proxy(placeOf(result), kind, kind === "thenable" ? awaited : undefined)
-  }
-
-  const view = (place: Place, kind: Kind.Kind): unknown => {
-    const member = memberAt(place.path)
-    const args = place.on.length > 0 ? { on: place.on } : undefined
-    if (kind === "effect") return Perform.effect(member.answer, args, place.live)
-    if (kind === "stream") return Perform.stream(member.stream, args, place.live)
-    if (kind === "data") return Perform.sync(member.property, args, place.live)
-    const isAwaitable = kind === "promise" || kind === "thenable"
-    return proxy(place, kind, isAwaitable ? () => Perform.promise(member.answer, args, place.live) : undefined)
-  }
-
-  const proxy = (place: Place, kind: Kind.Kind, awaited?: () => PromiseLike<unknown>): object => {
-    const { path, live, on } = place
-    const pathOf = (key: PropertyKey) => (path && `${path}.`) + (typeof key === "symbol" ? key.description : key)
-    const isOffline = () => Run.current()?.offline === true
-    const seen = new Map<PropertyKey, { value: unknown; kind: Kind.Kind; view: unknown }>()
-
-    const get = (target: object, key: string | symbol): unknown => {
-      if (awaited && (key === "then" || key === "catch" || key === "finally")) {
-        return (...args: []) => Promise.resolve(awaited())[key as "then"](...args)
-      }
-      if (kind === "function" && (key === "call" || key === "apply" || key === "bind")) return Reflect.get(target, key)
-      if (typeof key === "symbol" && !recordedSymbols.has(key)) {
-        const value = isOffline() ? undefined : live()[key]
-        return typeof value === "function" ? value.bind(live()) : value
-      }
-      const at = pathOf(key)
-      const last = seen.get(key)
-      let value: unknown
-      let read = () => live()[key]
-      const classify = (it: unknown) => ((value = it) === last?.value && last ? last.kind : memberAt(at).classify(it))
-      const is = Perform.sync<string, Kind.Kind>(Is, at, () => ([, read] = attempt(read, classify))[0])
-      if (last?.kind === is && last.value === value && is !== "data") return last.view
-      return remember(seen, key, { value, kind: is, view: view({ path: at, live: read, owner: live, on }, is) }).view
-    }
-    const has = (_target: object, key: PropertyKey) =>
-      typeof key === "string" ? Perform.sync(Has, pathOf(key), () => key in live()) : !isOffline() && key in live()
-
-    // A bound function can be called and constructed, and has no fixed property that a trap would have to repeat.
-    const made = new Proxy(kind === "function" ? Object.bind(undefined) : {}, {
-      get,
-      has,
-      apply: (_target, _this, args) => call(place, args),
-      construct: (_target, args) => call(place, args, true),
-      deleteProperty: (_target, key) => Perform.sync(Assign, pathOf(key), () => Reflect.deleteProperty(live(), key)),
-      set: (_target, key, value) =>
-        Perform.sync(Assign, { [pathOf(key)]: value }, () => Reflect.set(live(), key, value)),
-      ownKeys: () => Perform.sync(Keys, path, () => Object.keys(live())),
-      getOwnPropertyDescriptor: (target, key) =>
-        has(target, key) ? { get: () => get(target, key), enumerable: true, configurable: true } : undefined,
-      getPrototypeOf: (target) =>
-        isOffline() && awaited ? Promise.prototype : Object.getPrototypeOf(isOffline() ? target : live())
-    })
-    places.set(made, place)
-    return made
-  }
-
-  return view({ path: "", live: root, owner: () => undefined, on: [] }, rootKind)
-}
+import * as View from "./View.ts"
 
 /** A misspelt member would leave its secrets unmarked. */
 const checkMembers = (seam: string, live: unknown, { members = {} }: Options) => {
@@ -261,7 +39,7 @@ export const service = <I, S>(
         const kind = Perform.sync(Root, undefined, () => (isRecord() ? "object" : Kind.of(root)))
         return Context.make(
           key,
-          make(name, () => root, options, kind)
+          View.make(name, () => root, options, kind)
         )
       })
   }
@@ -276,5 +54,5 @@ export const service = <I, S>(
  */
 export const wrap = <S extends object>(name: string, live: S, options: Options = {}): S => {
   checkMembers(name, live, options)
-  return make(name, () => live, options, typeof live === "function" ? "function" : "object")
+  return View.make(name, () => live, options, typeof live === "function" ? "function" : "object")
 }
