@@ -221,8 +221,19 @@ test("a request that is passed on over real sockets replays", async () => {
   assertVerdict(await replay(app, (await recorder.close())[0]), "reproduced")
 })
 
+test("a fetched response can be returned as it is, and given a header", async () => {
+  const tag = (c, next) => next().then(() => c.header("x-tag", "t"))
+  const { response, text } = await roundTrip(routes((app) => app.get("/", tag, () => fetch(`${url}/cookies`))))
+  assert.deepEqual([text, response.headers.get("x-tag"), response.headers.getSetCookie().length], ["ok", "t", 2])
+})
+
 const asJson = { "content-type": "application/json" }
 const matching = {
+  "a redirect that is no longer followed": [
+    () => fetch(`${url}/redirect`),
+    () => fetch(`${url}/redirect`, { redirect: "manual" }),
+    false
+  ],
   "query keys in another order": [() => fetch(`${url}/a?x=1&y=2`), () => fetch(`${url}/a?y=2&x=1`), true],
   "one key's values in another order": [() => fetch(`${url}/a?x=1&x=2`), () => fetch(`${url}/a?x=2&x=1`), false],
   "an ignored query key": [

@@ -251,6 +251,13 @@ export class Tape extends Run.Run {
     return this.#fail(miss, deliver)
   }
 
+  /** For a seam that finds that the entry which matched does not answer its call after all. */
+  unanswerable<Args, A, E>(op: Operation.Operation<Args>, args: Args, deliver: Run.Deliver<A, E>): Run.Cancel {
+    const miss = this.#describeMiss(op, describe(op, args), "new", args)
+    this.misses.push(miss)
+    return this.#fail(miss, deliver)
+  }
+
   /** Fires a timer in virtual time. It did not fire in the recording, so firing is a miss. */
   alarm(op: Operation.Operation, millis: unknown, lastResort: boolean, fire: () => void): () => void {
     return this.sequencer.alarm(millis as number, lastResort, () => {

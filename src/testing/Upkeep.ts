@@ -1,4 +1,5 @@
 /** What the commands `stale`, `lock` and `unlock` do to the cassettes of tests. */
+import { access } from "node:fs/promises"
 import type { Cassette, Entry } from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
 import * as Summary from "../cassette/Summary.ts"
@@ -52,6 +53,7 @@ export interface Choice {
 export const setLocked = async (file: string, locked: boolean, { entries, hosts }: Choice): Promise<Array<Listed>> => {
   const refuse = (why: string) => new Document.Refused({ message: `${file} ${why}.` })
   let listed: Array<Listed> = []
+  await access(file)
   await Shelf.update(file, async () => {
     const cassette = await Shelf.read(file)
     if (cassette?.input.kind !== "test") throw refuse("is not a test's cassette")

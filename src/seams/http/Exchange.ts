@@ -114,6 +114,10 @@ export const ask =
           watchers.get(run)?.push([head, call])
           return deliver(Exit.succeed(Message.tap(head, run, () => call)))
         }
+        // The recording followed a redirect that this call would have stopped at, so it holds no answer for it.
+        if (head.redirected && sent.redirect && sent.redirect !== "follow" && run instanceof Tape) {
+          return void (cancel = run.unanswerable(Request, sent, deliver))
+        }
         const next = nextHop(sent, head, run)
         if (next && hops < maxHops && sent.redirect !== "error") return start(next, hops + 1)
         if (next)
