@@ -1,0 +1,2 @@
+export * from "./testing/Replays.ts"
+export * from "./testing/TestCassette.ts"
