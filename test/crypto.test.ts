@@ -9,6 +9,7 @@ import nodeCrypto from "node:crypto"
 import { test } from "node:test"
 import * as cases from "./support/globals/cases.ts"
 import { assertVerdict, record, replay, roundTrip, routes } from "./support/harness.ts"
+import { serve } from "./support/serve.ts"
 
 const answering = (work) => routes((app) => app.all("*", async (c) => c.json((await work(c)) ?? null)))
 const opsOf = (cassette) => cassette.ledger.filter(({ seam }) => seam === "crypto").map(({ op }) => op)
@@ -34,8 +35,8 @@ test("a digest is stored without its input or its result", async () => {
 
 test("a digest over input of another size, or by another algorithm, diverges", async () => {
   const styles = [
-    (bits, text) => void nodeCrypto.createHash(`sha${bits}`).update(text).digest(),
-    async (bits, text) => void (await crypto.subtle.digest(`SHA-${bits}`, new TextEncoder().encode(text)))
+    (bits, text) => nodeCrypto.createHash(`sha${bits}`).update(text).digest() && null,
+    async (bits, text) => (await crypto.subtle.digest(`SHA-${bits}`, new TextEncoder().encode(text))) && null
   ]
   for (const digest of styles) {
     const app = (...args) => answering(() => digest(...args))
@@ -120,4 +121,32 @@ test("Bun.password accepts and refuses as it did", { skip: !globalThis.Bun }, as
   const [hash, ...verdicts] = JSON.parse(text)
   assert.deepEqual(verdicts, [true, false])
   assert.ok(!file.includes(hash.slice(-31)))
+})
+
+test("Bun's hasher, sleep and time-ordered ids replay", { skip: !globalThis.Bun }, async () => {
+  const app = answering(async () => [
+    new Bun.CryptoHasher("sha256").update(Bun.randomUUIDv7()).digest("hex"),
+    await Bun.sleep(1)
+  ])
+  const { cassette } = await roundTrip(app)
+  assert.deepEqual(
+    cassette.ledger.map(({ op }) => op),
+    ["v7", "hasher.digest", "setTimeout"]
+  )
+})
+
+test("the digests of uploads are not calls of the app", async () => {
+  const upstream = await serve(async (request) => new Response(String((await request.bytes()).length > 0)))
+  const form = () => {
+    const body = new FormData()
+    body.set("file", new File([new Uint8Array(64)], "a.bin"))
+    return body
+  }
+  const app = answering(async (c) => {
+    await c.req.formData()
+    const bodies = [form(), new Blob([new Uint8Array(64)]), new Blob(["streamed"]).stream()]
+    for (const body of bodies) await (await fetch(upstream.url, { method: "POST", body, duplex: "half" })).text()
+  })
+  const options = { init: { method: "POST", body: new URLSearchParams({ a: "1" }) } }
+  assert.deepEqual(opsOf((await roundTrip(app, options).finally(upstream.close)).cassette), [])
 })

@@ -52,12 +52,13 @@ test("timers do in a recording what they do without one", async () => {
   assert.deepEqual(words((await record(plain.timers.app)).text), expected)
 })
 
-const references = () => [
-  ...[Date, Date.now, Date.prototype.constructor, performance.now, process.hrtime, process.hrtime.bigint, Math.random],
-  ...[setTimeout, setInterval, setImmediate, clearTimeout, AbortSignal.timeout, fetch, console.log, WebSocket],
-  ...[crypto.randomUUID, crypto.subtle.sign, nodeCrypto.scrypt, nodeCrypto.Hash.prototype.digest],
-  ...[net.Socket.prototype.connect, Object.getOwnPropertyDescriptor(process, "env").value]
-]
+const references = () =>
+  [
+    [Date, Date.now, Date.prototype.constructor, performance.now, process.hrtime, process.hrtime.bigint, Math.random],
+    [setTimeout, setInterval, setImmediate, clearTimeout, AbortSignal.timeout, fetch, console.log, WebSocket],
+    [crypto.randomUUID, crypto.subtle.sign, nodeCrypto.scrypt, nodeCrypto.Hash.prototype.digest],
+    [net.Socket.prototype.connect, Object.getOwnPropertyDescriptor(process, "env").value]
+  ].flat()
 
 test("nothing stays patched after the last app closes, even one that fails to boot", async () => {
   const stock = references()
@@ -186,14 +187,14 @@ test("a variable that was not read in the recording is a miss, unless it is the 
   const { cassette } = await record(answering(() => {}))
   assertVerdict(
     await replay(
-      answering(() => void process.env.NEW_FLAG),
+      answering(() => process.env.NEW_FLAG && null),
       cassette
     ),
     "diverged"
   )
   assertVerdict(
     await replay(
-      answering(() => void process.env.FORCE_COLOR),
+      answering(() => process.env.FORCE_COLOR && null),
       cassette
     ),
     "reproduced"
@@ -234,7 +235,7 @@ test("100 concurrent requests of a plain app, with races and timers, each replay
   const upstream = await serve(
     async (request) => (await sleep(Math.random() * 8), new Response(new URL(request.url).search))
   )
-  const user = new AsyncLocalStorage()
+  const user = new AsyncLocalStorage<string>()
   const get = async (step) => (await fetch(`${upstream.url}/?user=${user.getStore()}&step=${step}`)).text()
   const app = answering((c) =>
     user.run(c.req.query("user"), async () => {
@@ -288,7 +289,7 @@ const assertAttributed = async (app) => {
   await Promise.all(Array.from({ length: 20 }, async () => (await server.request("/")).text()))
   await server.stored(20)
   for (const { ledger, outcome } of await server.close()) {
-    const drawn = ledger.filter(({ op }) => op === "Math.random").map(({ value }) => String(value))
+    const drawn = ledger.filter(({ op }) => op === "Math.random").map(({ value }) => JSON.stringify(value))
     assert.deepEqual(drawn, [outcome.response.body.text])
   }
 }

@@ -4,6 +4,7 @@
  */
 import { Buffer } from "node:buffer"
 import nodeCrypto from "node:crypto"
+import * as Json from "../../cassette/Json.ts"
 import * as Value from "../../cassette/Value.ts"
 import type { Codec } from "../../kernel/Operation.ts"
 import * as Perform from "../../kernel/Perform.ts"
@@ -123,10 +124,8 @@ const ImportKey: Calls.Described = { ...operation("importKey", describeImport), 
 const importKey: Patch.Handler = (run, args, live) => {
   if (!run.offline) return Perform.promise(ImportKey, args, live)
   const real: Promise<CryptoKey> = Run.unrecorded(live)
-  const wanted = JSON.stringify(Object.entries(ImportKey.describe(args)!).toSorted())
-  const isRecorded = (run as Tape).matcher
-    .entriesOf(ImportKey)
-    .some((entry) => JSON.stringify(Object.entries(entry.args ?? {}).toSorted()) === wanted)
+  const wanted = Json.canonical(Value.encode(ImportKey.describe(args)))
+  const isRecorded = (run as Tape).matcher.entriesOf(ImportKey).some((entry) => Json.canonical(entry.args) === wanted)
   if (!isRecorded) return real.catch(() => guessKey(args))
   // A real key is better where the material allows one, because a cache may keep it beyond this replay.
   let key: CryptoKey | undefined

@@ -1,11 +1,14 @@
 /** Apps that are recorded on one runtime and replayed on the others. */
+import { Effect, Schema } from "effect"
+import { Mac, Signature } from "effect/crypto"
+import { Jwt } from "effect/jose"
 import { requestId } from "hono/request-id"
 import { jwt, sign } from "hono/jwt"
 import * as jose from "jose"
 import nodeCrypto from "node:crypto"
 import timers from "node:timers/promises"
 import { promisify } from "node:util"
-import { routes } from "../harness.ts"
+import { program, routes } from "../harness.ts"
 
 const answering = (work) => routes((app) => app.all("*", async (c) => c.json(await work(c))))
 const bearer = (token) => ({ headers: { authorization: `Bearer ${token}` } })
@@ -64,6 +67,20 @@ export const cryptography = {
       const token = await claims.setProtectedHeader({ alg: "dir", enc: "A256GCM" }).encrypt(key)
       return (await jose.jwtDecrypt(token, key)).payload.exp
     })
+  },
+  "effect/crypto and effect/jose": {
+    app: program(
+      Effect.gen(function* () {
+        const [mac, signer, data] = [yield* Mac.Mac, yield* Signature.Signature, new Uint8Array(8)]
+        const key = yield* mac.generateKey(Mac.hmacSha256)
+        const tag = yield* mac.sign(key, data)
+        const { privateKey, publicKey } = yield* signer.generateKeyPair(Signature.ed25519)
+        const signature = yield* signer.sign(privateKey, data)
+        const Claims = Schema.Struct({ sub: Schema.String })
+        const { claims } = yield* Jwt.verify(Claims, yield* Jwt.sign(Claims, { sub: "ada" }, key), key)
+        return [claims, yield* mac.verify(key, tag, data), yield* signer.verify(publicKey, signature, tag)]
+      }).pipe(Effect.provide([Mac.layerWebCrypto, Signature.layerWebCrypto]))
+    )
   },
   "node:crypto": {
     app: answering(async () => {
