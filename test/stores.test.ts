@@ -1,10 +1,11 @@
-import { Effect, Layer, ManagedRuntime } from "effect"
+import { Effect, Fiber, Layer, ManagedRuntime } from "effect"
 import { FileStore, MemoryStore, SqlStore } from "effect-cassette"
 import { SqlClient } from "effect/sql"
 import assert from "node:assert/strict"
 import * as Fs from "node:fs"
 import { join } from "node:path"
 import { after, test } from "node:test"
+import { current, launch, runtimes } from "./support/runtimes.ts"
 import { contract } from "./support/stores/contract.ts"
 import { freshPath, place, postgres, stores, unique } from "./support/stores/layers.ts"
 import { day, env, sample, using } from "./support/stores/using.ts"
@@ -121,6 +122,15 @@ test("a folder that cannot be written is a StoreError, and the store recovers wi
   })
 })
 
+test("a write that runs out of room leaves nothing behind", async () => {
+  const dir = freshPath()
+  const script = [...runtimes[current], "test/support/stores/full-disk.ts"]
+  const limited = ["sh", "-c", `trap '' XFSZ; ulimit -f 16384; exec "$@"`, "sh", ...script]
+  const { stdout } = await launch(limited, { env: { CASSETTE_DIR: dir } }).exited
+  assert.match(stdout, /StoreError: The file store could not write: .*(EFBIG|too large)/)
+  assert.deepEqual(Fs.readdirSync(dir), [])
+})
+
 test("a cassette too large to be read back is not written", () =>
   using(MemoryStore.layer(), ({ put }) =>
     assert.rejects(put("big", { release: "x".repeat(2 ** 25) }), { message: /more than 32 MiB/ })
@@ -159,15 +169,20 @@ for (const name of ["sqlite", "pglite", "postgres"]) {
       }
     })
   )
-}
 
-test("a SQL write survives the rollback of the transaction around it", { skip: stores.postgres.skip }, async () =>
-  using(await stores.postgres.open(place()), async ({ store, run, ids }) => {
-    const failing = Effect.andThen(store.put(sample("kept")), Effect.fail("rolled back"))
-    await run(Effect.flip(SqlClient.SqlClient.use((sql) => sql.withTransaction(failing))))
-    assert.deepEqual(await ids(), ["kept"])
-  })
-)
+  test(`a write to ${name} survives the rollback of the transaction around it`, { skip }, async () =>
+    using(await open(place()), async ({ store, run, ids }) => {
+      // Forked, because a database with one connection makes the write wait for the transaction.
+      const failing = Effect.forkDetach(store.put(sample("kept"))).pipe(
+        Effect.tap(Effect.sleep(50)),
+        Effect.flatMap(Effect.fail)
+      )
+      const writing = await run(Effect.flip(SqlClient.SqlClient.use((sql) => sql.withTransaction(failing))))
+      await run(Fiber.join(writing))
+      assert.deepEqual(await ids(), ["kept"])
+    })
+  )
+}
 
 test(
   "instances that create the table at once all succeed, whatever names they transform",

@@ -64,7 +64,7 @@ export const make = (backend: Backend): Service => {
   /** A bare name will do for a key. */
   const own = (key: string) => {
     const expected = Key.is(key) && keyOf(Key.name(key))
-    if (expected && (key === expected || key === Key.name(key))) return Effect.succeed(expected)
+    if (expected && (key === expected || !key.includes("/"))) return Effect.succeed(expected)
     return Effect.fail(
       `${JSON.stringify(key)} is not one of its keys.${expected ? ` Here it would be ${expected}.` : ""}`
     )

@@ -4,12 +4,15 @@ import { createReadStream } from "node:fs"
 import * as Fs from "node:fs/promises"
 import * as Path from "node:path"
 import { buffer } from "node:stream/consumers"
+import { gzipSync } from "node:zlib"
 import { maxBytes } from "../cassette/Document.ts"
 
 export const isTemporary = (name: string): boolean => /^\.cassette-[0-9a-f]{16}\.tmp$/.test(name)
 
-/** Writes a file whole or not at all. The file, and any folder that it needs, is for its owner only. */
+/** Writes a file whole or not at all, for its owner only, and makes its folder. Text for a `.gz` file is zipped. */
 export const writeAtomic = async (path: string, data: string | Uint8Array): Promise<void> => {
+  // A rename would put a file in the place of a pipe or a device.
+  if ((await Fs.stat(path).catch(() => {}))?.isFile() === false) return Fs.writeFile(path, data)
   const target = await Fs.realpath(path).catch(() => path)
   const folder = Path.dirname(target)
   const temporary = Path.join(folder, `.cassette-${randomBytes(8).toString("hex")}.tmp`)
@@ -17,7 +20,7 @@ export const writeAtomic = async (path: string, data: string | Uint8Array): Prom
   const file = await Fs.open(temporary, "wx", 0o600)
   try {
     await file
-      .writeFile(data)
+      .writeFile(typeof data === "string" && path.endsWith(".gz") ? gzipSync(data) : data)
       .then(() => file.sync())
       .finally(() => file.close())
     await Fs.rename(temporary, target)

@@ -52,14 +52,14 @@ export const layer = (options: Options): Layer.Layer<PointerLog, StoreError> =>
         const result = await client.queryWorkspace(workspace, query, { duration: `P${days}D` })
         const lines = ("tables" in result ? result.tables : result.partialTables).flatMap(({ rows }) => rows.flat())
         const found = lines.flatMap((line) => (line as string).split(/[^\w./-]+/)).filter(Key.is)
-        if (found.length === 0 && "partialError" in result) throw result.partialError
+        if (found.length === 0 && "partialError" in result) throw new Error(result.partialError.message)
         return [...new Set(found)]
       }
       return {
         keys: (id) =>
           attempt(() => keys(id)).pipe(
             Effect.timeoutOrElse({ duration: "1 minute", orElse: () => Effect.fail("no answer within a minute") }),
-            Effect.mapError((cause) => new StoreError({ message: `Log Analytics: ${reason(cause)}`, cause }))
+            Effect.mapError((cause) => new StoreError({ message: reason(cause), cause }))
           )
       }
     })

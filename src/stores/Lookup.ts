@@ -1,6 +1,5 @@
 /** From whatever a user has in hand to one cassette. */
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
@@ -9,13 +8,16 @@ import * as Stream from "effect/Stream"
 import * as Fs from "node:fs/promises"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
-import { attempt, reason, removalsKept } from "./Backend.ts"
+import { attempt, reason } from "./Backend.ts"
 import { CassetteStore, type Filter, type Service, StoreError } from "./CassetteStore.ts"
 import * as Files from "./Files.ts"
 import * as Folder from "./Folder.ts"
 import * as Key from "./Key.ts"
+import { ambiguous, LookupError, maxCandidates, notFound } from "./LookupError.ts"
 import { PointerLog } from "./Pointer.ts"
 import * as Setting from "./Setting.ts"
+
+export { LookupError }
 
 export interface Options extends Document.ParseOptions {
   /** Built only when it is needed, so that a file or a cached cassette is found with the store down. */
@@ -40,10 +42,8 @@ export interface Found {
   replace(cassette: Cassette): Effect.Effect<void, StoreError>
 }
 
-export class LookupError extends Data.TaggedError("LookupError")<{
-  readonly reason: "invalid" | "ambiguous" | "pruned" | "missing" | "unknown"
-  readonly message: string
-}> {}
+/** Where finds are kept for offline use. */
+export const cacheDir: Effect.Effect<string> = Effect.orDie(Setting.text("CASSETTE_CACHE_DIR", ".cassettes/cache"))
 
 const hourMs = 3_600_000
 const quote = JSON.stringify
@@ -60,27 +60,17 @@ const period = ({ date, hour }: Options): Effect.Effect<Filter | undefined, Look
       })
 }
 
-/** The keys of the one id that `ref` names, newest first. A whole id wins over the longer ones that it begins. */
-const search = Effect.fnUntraced(function* (store: Service, ref: string, within: Filter = {}) {
-  if (ref === "latest") return yield* Stream.runCollect(Stream.take(store.keys(within), 1))
-  const keysOf = (id: string) => Stream.runCollect(store.keys({ ...within, id }))
-  const exact = yield* keysOf(ref)
-  if (exact.length > 0) return exact
+/** The keys of the one id that begins with `idPrefix`. */
+const complete = Effect.fnUntraced(function* (store: Service, idPrefix: string, within: Filter | undefined) {
   const seen = new Set<string>()
-  const candidates = yield* store.list({ ...within, idPrefix: ref }).pipe(
-    Stream.filter(({ id }) => seen.size < seen.add(id).size),
-    Stream.take(11),
-    Stream.runCollect
-  )
-  if (candidates.length < 2) return candidates[0] ? yield* keysOf(candidates[0].id) : []
-  const lines = candidates.map(({ id, recordedAt, status, route }, index) =>
-    index < 10 ? `  ${quote(id)}  ${recordedAt}  ${status}  ${quote(route)}` : "  and more"
-  )
-  return yield* new LookupError({
-    reason: "ambiguous",
-    message: [`Several ids begin with ${quote(ref)}:`, ...lines].join("\n")
-  })
+  const distinct = Stream.filter(store.list({ ...within, idPrefix }), ({ id }) => seen.size < seen.add(id).size)
+  const candidates = yield* Stream.runCollect(Stream.take(distinct, maxCandidates + 1))
+  if (candidates.length > 1) return yield* ambiguous(idPrefix, candidates)
+  return candidates[0] ? yield* Stream.runCollect(store.keys({ ...within, id: candidates[0].id })) : []
 })
+
+const isFile = (path: string) =>
+  Effect.promise(async () => (await Fs.stat(path).catch(() => {}))?.isDirectory() === false)
 
 const fromFile = Effect.fnUntraced(function* (path: string, options: Options) {
   const failed = (cause: unknown) => new StoreError({ message: reason(cause), cause })
@@ -109,25 +99,20 @@ export const find = Effect.fnUntraced(function* (
   options: Options
 ): Effect.fn.Return<Found, LookupError | Document.Refused, Scope.Scope> {
   if (ref === "") return yield* new LookupError({ reason: "invalid", message: "The id is empty." })
-  const isFile = yield* Effect.promise(() =>
-    Fs.stat(ref).then(
-      (stat) => !stat.isDirectory(),
-      () => false
-    )
-  )
-  if (isFile) return yield* fromFile(ref, options)
+  if (yield* isFile(ref)) return yield* fromFile(ref, options)
 
   const within = yield* period(options)
+  const isId = ref !== "latest" && !Key.is(ref)
   const key = options.key ?? (Key.is(ref) ? ref : undefined)
-  const cache = Folder.make("cache", yield* Effect.orDie(Setting.text("CASSETTE_CACHE_DIR", ".cassettes/cache")))
-  const scope = yield* Effect.scope
-  const services = yield* Effect.cached(
-    Effect.catchDefect(Effect.timeout(Layer.buildWithScope(options.store, scope), "30 seconds"), Effect.fail)
-  )
+  const isWanted = isId ? Key.matcher({ id: ref }) : (other: string) => Key.name(other) === Key.name(key ?? "")
+  const cache = Folder.make("cache", yield* cacheDir)
+  const build = Effect.timeout(Layer.buildWithScope(options.store, yield* Effect.scope), "30 seconds")
+  const services = yield* Effect.cached(Effect.catchDefect(build, Effect.fail))
   const store = Effect.map(services, Context.get(CassetteStore))
 
   const lines = /[/\\]|\.(json|gz)$/.test(ref) ? ["file: there is none at that path"] : []
   const failures: Array<unknown> = []
+  const notes: Array<string> = []
   const gone: Array<string> = []
 
   const replace = Effect.fnUntraced(
@@ -140,104 +125,104 @@ export const find = Effect.fnUntraced(function* (
     Effect.mapError((cause) => new StoreError({ message: `The store's copy is unchanged: ${reason(cause)}`, cause }))
   )
 
+  /** The first of `keys` that is there, or why there is none. */
   const load = Effect.fnUntraced(function* (source: Found["source"], from: Service, keys: ReadonlyArray<string>) {
-    for (const [index, key] of keys.entries()) {
-      const file = yield* from.get(key)
-      if (!file) {
-        gone.push(key)
-        continue
-      }
+    for (const [index, location] of keys.entries()) {
+      const file = yield* from.get(location)
+      if (!file) continue
       const cassette = yield* Effect.fromResult(Document.parse(file, options))
-      if (ref !== "latest" && !Key.is(ref) && !cassette.id.startsWith(ref))
-        return `it holds the id ${quote(cassette.id)}`
-      const others = keys.slice(index + 1)
-      const notes =
-        others.length > 0
-          ? [
-              `This is the newest of ${others.length + 1} cassettes with this id. For another, pass --key: ${others.slice(0, 3).join(", ")}`
-            ]
-          : []
+      const [name, older] = [Key.name(location), keys.slice(index + 1)]
+      if (isId && !cassette.id.startsWith(ref)) return `it holds the id ${quote(cassette.id)}`
+      if (isId && cassette.id !== ref) notes.push(`${quote(ref)} is taken as the start of ${quote(cassette.id)}.`)
+      if (key && name !== Key.name(key)) notes.push("This is not the cassette of --key, but another with its id.")
+      if (older[0]) notes.push(`This is the newest of ${older.length + 1} with this id. The next is --key ${older[0]}`)
       if (from === cache) notes.push("This is a cached copy. `cassette fetch` asks the store again.")
-      if (!from.local) {
-        const kept = yield* Effect.result(cache.replace(Key.name(key), cassette))
-        if (Result.isFailure(kept)) notes.push(kept.failure.message)
+      // An edited file is not cached, because that would seal it.
+      if (!from.local && !options.edited) {
+        yield* Effect.catch(cache.replace(name, cassette), ({ message }) => Effect.sync(() => notes.push(message)))
       }
-      return {
-        cassette,
-        source,
-        location: key,
-        notes,
-        replace: (cassette) => replace(Key.name(key), cassette)
-      } satisfies Found
+      return { cassette, source, location, notes, replace: (cassette) => replace(name, cassette) } satisfies Found
     }
-    return keys.length > 0 ? `the store no longer holds ${quote(keys[0])}` : "not found"
+    gone.push(...keys)
+    return keys[0] ? `the store no longer holds ${keys[0]}` : "not found"
   })
 
-  const searched = (source: Found["source"], from: Service, within?: Filter) =>
-    Effect.flatMap(search(from, ref, within), (keys) => load(source, from, keys))
+  const search = Effect.fnUntraced(function* (source: Found["source"], from: Service, within: Filter | undefined) {
+    const keys = ref === "latest" ? Stream.take(from.keys(within), 1) : from.keys({ ...within, id: ref })
+    return yield* load(source, from, yield* Stream.runCollect(keys))
+  })
+  const reach = (from: Service) => within ?? (from.unindexed && isId ? { since: Date.now() - 24 * hourMs } : undefined)
 
-  /** Each gives a find, or says why it has none. */
-  const steps: Record<string, Effect.Effect<Found | string, unknown>> = {
-    cache: Effect.gen(function* () {
-      // Only the store knows what is latest, or whether a prefix is ambiguous.
-      if (options.fresh || (ref === "latest" && !key)) return "left for last"
-      const keys = yield* Stream.runCollect(cache.keys(key ? {} : { ...within, id: ref }))
-      return yield* load(
-        "cache",
-        cache,
-        keys.filter((name) => !key || name === Key.name(key))
-      )
-    }),
+  const cached = key
+    ? Effect.flatMap(cache.get(Key.name(key)), (file) => load("cache", cache, file ? [Key.name(key)] : []))
+    : search("cache", cache, within)
+  // Only the store knows what is latest.
+  const isCacheLast = options.fresh || (ref === "latest" && !key)
+
+  const firstFind = Effect.fnUntraced(function* (
+    steps: Record<string, Effect.Effect<Found | string, unknown> | false>
+  ) {
+    for (const [name, step] of Object.entries(steps)) {
+      if (!step) continue
+      const result = yield* Effect.result(step)
+      if (Result.isSuccess(result)) {
+        if (typeof result.success !== "string") return result.success
+        lines.push(`${name}: ${result.success}`)
+      } else {
+        if (result.failure instanceof LookupError) return yield* result.failure
+        lines.push(`${name}: failed: ${reason(result.failure)}`)
+        if (failures.push(result.failure) === 1) notes.push(lines.at(-1)!)
+      }
+    }
+  })
+
+  const whole = yield* firstFind({
+    cache: !isCacheLast && cached,
     // Before the search by id, because a key tells apart the cassettes of a repeated id.
-    "--key": key ? Effect.flatMap(store, (store) => load("key", store, [key])) : Effect.succeed("not given"),
+    "--key": key ? Effect.flatMap(store, (from) => load("key", from, [key])) : Effect.succeed("not given"),
     store: Effect.gen(function* () {
       const from = yield* store
-      if (!from.unindexed || ref === "latest") return yield* searched("store", from, within)
       if (within) return "left to the scan"
-      const found = yield* searched("store", from, { since: Date.now() - 24 * hourMs })
-      return typeof found === "string" ? `${found} in the last 24 hours` : found
+      const found = yield* search("store", from, reach(from))
+      return typeof found === "string" && reach(from) ? `${found} in the last 24 hours` : found
     }),
-    logs: Effect.gen(function* () {
+    "Log Analytics": Effect.gen(function* () {
       const log = Context.getOrUndefined(yield* services, PointerLog)
-      if (!log) return "no Log Analytics workspace is configured"
-      const keys = (yield* log.keys(ref)).filter(Key.matcher({ ...within, id: ref }))
-      return yield* load("logs", yield* store, Key.newestFirst(keys))
+      if (!log) return "not configured"
+      return yield* load(
+        "logs",
+        yield* store,
+        Key.newestFirst((yield* log.keys(ref)).filter(Key.matcher({ ...within, id: ref })))
+      )
     }),
-    scan: within
-      ? Effect.flatMap(store, (store) => searched("scan", store, within))
-      : Effect.succeed("no --date given"),
-    "cache, by prefix": Effect.suspend(() => searched("cache", cache, within))
-  }
-
-  for (const [name, step] of Object.entries(steps)) {
-    const result = yield* Effect.result(step)
-    const outcome = Result.merge(result)
-    if (outcome instanceof LookupError) return yield* outcome
-    if (Result.isSuccess(result) && typeof result.success !== "string") {
-      const warnings = lines.filter((line) => line.includes(": failed: "))
-      return { ...result.success, notes: [...warnings.slice(0, 1), ...result.success.notes] }
-    }
-    if (Result.isFailure(result)) failures.push(outcome)
-    lines.push(`${name}: ${Result.isFailure(result) ? "failed: " : ""}${reason(outcome)}`)
-  }
+    scan: within ? Effect.flatMap(store, (from) => search("scan", from, within)) : Effect.succeed("no --date given"),
+    "the cache": isCacheLast && cached
+  })
+  if (whole) return whole
   const refused = failures.find((failure) => failure instanceof Document.Refused)
   if (refused) return yield* refused
 
-  const from = yield* Effect.orElseSucceed(store, () => undefined)
-  const removed = from ? yield* Effect.orElseSucceed(from.removed, () => undefined) : undefined
-  const pruned = removed?.find(Key.is(ref) ? (name) => name === Key.name(ref) : Key.matcher({ id: ref })) ?? gone[0]
-  const [why, verdict] = pruned
-    ? (["pruned", `It was recorded at ${Key.iso(Key.time(pruned))}, and has been pruned.`] as const)
-    : failures.length > 0 || !removed
-      ? (["unknown", "A step failed, so it may still exist."] as const)
-      : from?.unindexed
-        ? ([
-            "unknown",
-            "It was not pruned by `cassette prune`. Unless it is from another --date, it never existed or has expired."
-          ] as const)
-        : removed.length >= removalsKept
-          ? (["unknown", `It never existed, or was pruned before the last ${removalsKept} removals.`] as const)
-          : (["missing", "Nothing with that id was pruned: it never existed in this store."] as const)
-  const message = [`No cassette found for ${quote(ref)}. ${verdict}`, ...lines].join("\n  ")
-  return yield* new LookupError({ reason: why, message })
+  const removed = yield* Effect.flatMap(store, (from) => from.removed).pipe(
+    Effect.catch((error) =>
+      Effect.as(
+        Effect.sync(() => failures.push(error)),
+        []
+      )
+    )
+  )
+  const pruned = [...removed, ...gone].find(isWanted)
+  // Last, and never for a pruned id: `req-1` must not become `req-10` while there is any sign of `req-1` itself.
+  const byPrefix = (source: Found["source"], from: Service) =>
+    Effect.flatMap(complete(from, ref, reach(from)), (keys) => load(source, from, keys))
+  const begun =
+    isId &&
+    !pruned &&
+    (yield* firstFind({
+      "store, by prefix": Effect.flatMap(store, (from) => byPrefix("store", from)),
+      "cache, by prefix": byPrefix("cache", cache)
+    }))
+  if (begun) return begun
+
+  const isPartial = yield* Effect.match(store, { onSuccess: (from) => !!reach(from), onFailure: () => true })
+  return yield* notFound(ref, lines, { pruned, hasFailed: failures.length > 0, isPartial, removals: removed.length })
 })

@@ -4,10 +4,10 @@ import assert from "node:assert/strict"
 import { day, find, sample, using } from "./using.ts"
 
 const hostileIds = [
-  ...["../../escape", "/etc/passwd", "a\\b", "..", ".", "", "CON", "nul.txt", "a:b*?<>|", "-rf", "trailing. "],
-  ...["Case", "case", "é", "e\u0301", "日本", "中国", "a\0b", "\ud800", "\ud801", "%2e%2e", "'; --", "line\nbreak"],
-  ...["x".repeat(5000), `${"x".repeat(5000)}y`]
-]
+  ["../../escape", "/absolute/path", "a\\b", "..", ".", "", "CON", "nul.txt", "a:b*?<>|", "-rf", "trailing. "],
+  ["Case", "case", "é", "e\u0301", "日本", "中国", "a\0b", "\ud800", "\ud801", "%2e%2e", "'; --", "line\nbreak"],
+  ["x".repeat(5000), `${"x".repeat(5000)}y`]
+].flat()
 
 const clauses = {
   async "starts empty"({ ids, run, store }) {
@@ -26,10 +26,13 @@ const clauses = {
     ])
   },
 
-  async "keeps hostile ids apart, under plain keys"({ put, ids }) {
+  async "keeps hostile ids apart, under plain keys"({ store, put, ids }) {
     const stored = await Promise.all(hostileIds.map((id) => put(id, { route: `/${id}` })))
     for (const { key } of stored) assert.match(key, /^(\w+\/)*\w[\w-]{40,100}\.cassette\.json(\.gz)?$/)
     for (const id of hostileIds) assert.deepEqual(await ids({ id }), [id])
+    for (const id of ["..", "a\0b", "\ud801", "x".repeat(5000)]) {
+      assert.equal((await find(id, { store: Layer.succeed(CassetteStore, store) })).cassette.id, id)
+    }
     assert.deepEqual(await ids({ idPrefix: "Ca" }), ["Case"])
     assert.deepEqual(await ids({ route: "/a\0b" }), ["a\0b"])
   },
