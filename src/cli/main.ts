@@ -22,6 +22,8 @@ const explain = (error: unknown) => {
 }
 
 Output.divertApp()
+// Work that the app does not await is rejected when its call has no answer. The report must still come out.
+process.on("unhandledRejection", (error) => console.error("Unhandled rejection:", error))
 try {
   const result = await run()
   Output.print(result, asJson)

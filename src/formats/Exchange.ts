@@ -8,6 +8,7 @@ import { maxBytes } from "../cassette/Document.ts"
 import type * as Json from "../cassette/Json.ts"
 import * as Value from "../cassette/Value.ts"
 import * as Message from "../kernel/Message.ts"
+import * as Multipart from "../seams/http/Multipart.ts"
 import { refuse } from "./Source.ts"
 
 export type Pairs = ReadonlyArray<readonly [name: string, value: string]>
@@ -16,7 +17,7 @@ export interface Exchange {
   readonly method: string
   readonly url: string
   readonly headers: Pairs
-  readonly body?: Uint8Array | FormData | undefined
+  readonly body?: Uint8Array | { readonly parts: Json.Json } | undefined
   readonly response: Response | { readonly failure: string }
   /** Milliseconds since the epoch, or `NaN`. */
   readonly time: number
@@ -40,13 +41,13 @@ export const maybe = <S extends Schema.Top>(schema: S): Schema.optionalKey<Schem
 export const header = (pairs: Pairs, name: string): string =>
   pairs.find(([key]) => key.toLowerCase() === name)?.[1] ?? ""
 
+type Field = Json.JsonObject & { readonly name: string; readonly value?: string }
+
 /** A form as the bytes or the parts that its content type asks for. */
-export const form = (fields: ReadonlyArray<readonly [string, string | File]>, type: string): Uint8Array | FormData => {
-  if (!/^multipart\//i.test(type)) return Buffer.from(String(new URLSearchParams(fields as Array<[string, string]>)))
-  const data = new FormData()
-  for (const [name, value] of fields) data.append(name, value)
-  return data
-}
+export const form = (parts: ReadonlyArray<Field>, type: string): Exchange["body"] =>
+  /^multipart\//i.test(type)
+    ? { parts }
+    : Buffer.from(String(new URLSearchParams(parts.map(({ name, value }) => [name, value ?? ""]))))
 
 /** `fetch` gives the bytes of a header one to a character. */
 const asWire = (text: string) => (/[^\0-\xff]/.test(text) ? Buffer.from(text).toString("latin1") : text)
@@ -83,7 +84,7 @@ export const decompress = (body: Uint8Array, codings: string): Uint8Array =>
     }
   }, body)
 
-const answer = ({ status, statusText, body, ...response }: Response, method: string, url: string, at: number) => {
+const answer = ({ status, statusText, body, ...response }: Response, method: string, at: number) => {
   if (!Number.isInteger(status) || status < 200 || status > 599) throw new Error(`fetch never gives status ${status}`)
   const headers = toHeaders(response.headers)
   let bytes: Uint8Array = new Uint8Array()
@@ -99,7 +100,7 @@ const answer = ({ status, statusText, body, ...response }: Response, method: str
   }
   const reason = asWire(statusText ?? "").replace(/[^\t -~\x80-\xff]/g, "")
   return {
-    value: Value.encode({ status, statusText: reason, headers: Message.headersOf(headers), url }),
+    value: Value.encode({ status, ...(reason && { statusText: reason }), headers: Message.headersOf(headers) }),
     stream: { data: Body.encode(bytes), end: { at, value: null } }
   }
 }
@@ -112,7 +113,7 @@ const failed = (reason: string): { error: Json.Json } => {
 }
 
 /** Throws, with the reason, when no `fetch` could have made this exchange. */
-export const toEntry = async (exchange: Exchange): Promise<Cassette.Entry> => {
+export const toEntry = (exchange: Exchange): Cassette.Entry => {
   const { response, time, body } = exchange
   const method = exchange.method.toUpperCase()
   if (!/^[A-Z-]+$/.test(method) || method === "CONNECT") throw new Error("fetch cannot send its method")
@@ -120,15 +121,15 @@ export const toEntry = async (exchange: Exchange): Promise<Cassette.Entry> => {
   if (!address || !/^https?:$/.test(address.protocol)) throw new Error("its URL is not an http or https address")
   const url = Object.assign(address, { hash: "", username: "", password: "" }).href
   const headers = Message.headersOf(toHeaders(exchange.headers))
-  const sent = body instanceof Uint8Array && body.length === 0 ? undefined : body
+  const sent = body instanceof Uint8Array ? body.length > 0 && Multipart.describe(body, headers["content-type"]) : body
   const duration = exchange.duration! >= 0 ? Math.round(Math.min(exchange.duration!, 1e9) * 100) / 100 : 0
   return {
     seam: "http",
     op: "request",
-    args: Value.encode({ method, url, headers, ...(sent && Message.hasBody(method) && { body: sent }) }),
+    args: { method, url, headers, ...(sent && Message.hasBody(method) && { body: sent }) },
     start: 0,
     duration,
-    ...("failure" in response ? failed(response.failure) : answer(response, method, url, duration)),
+    ...("failure" in response ? failed(response.failure) : answer(response, method, duration)),
     source: "import",
     ...(time >= 0 && time < Date.UTC(10_000) && { recordedAt: new Date(time).toISOString() })
   }

@@ -6,23 +6,15 @@ import * as Summary from "../cassette/Summary.ts"
 import * as Value from "../cassette/Value.ts"
 import * as Message from "../kernel/Message.ts"
 
-interface Part {
-  readonly name: string
-  readonly value?: string
-  readonly filename?: string
-  readonly type?: string
-  readonly content?: Uint8Array
-}
-
 interface Sent extends Pick<Cassette.RequestInput, "method" | "url" | "headers"> {
-  readonly body?: Uint8Array | { readonly parts: ReadonlyArray<Part> } | undefined
+  readonly body?: Uint8Array | { readonly parts: ReadonlyArray<Record<string, unknown>> } | undefined
 }
 
 const named = (pairs: Iterable<[string, string]>) => Array.from(pairs, ([name, value]) => ({ name, value }))
 
-const textOf = (bytes: Uint8Array, flag: "encoding" | "_encoding", field = "text") => {
+const textOf = (bytes: Uint8Array, flag: "encoding" | "_encoding") => {
   const body = Body.encode(bytes)
-  return "text" in body ? { [field]: body.text } : { [field]: body.base64, [flag]: "base64" }
+  return "text" in body ? { text: body.text } : { text: body.base64, [flag]: "base64" }
 }
 
 const common = (headers: Cassette.Headers) => ({
@@ -33,10 +25,11 @@ const common = (headers: Cassette.Headers) => ({
   bodySize: -1
 })
 
-const param = ({ name, value, filename, type, content }: Part) =>
+// A cassette knows an uploaded file by its size and digest.
+const param = ({ name, value, filename, type, size, digest }: Record<string, unknown>) =>
   filename === undefined
-    ? { name, value }
-    : { name, fileName: filename, contentType: type, ...(content && textOf(content, "_encoding", "value")) }
+    ? { name, value: value instanceof Uint8Array ? new TextDecoder().decode(value) : value }
+    : { name, fileName: filename, contentType: type, _size: size, _digest: digest }
 
 // HAR has no way to mark a request's body as base64, so that goes in a custom field.
 const request = ({ method, url, headers, body }: Sent) => ({

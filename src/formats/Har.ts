@@ -2,6 +2,7 @@
 import * as Schema from "effect/Schema"
 import { Buffer } from "node:buffer"
 import * as Json from "../cassette/Json.ts"
+import * as Multipart from "../seams/http/Multipart.ts"
 import { decompress, type Exchange, form, header, maybe, type Pairs } from "./Exchange.ts"
 import { fromBase64 } from "./Source.ts"
 
@@ -12,7 +13,7 @@ const named = <const Fields extends Schema.Struct.Fields>(fields: Fields) =>
   maybe(Schema.Array(Schema.Struct({ name: Schema.String, ...fields })))
 const Headers = named({ value: maybe(Schema.Union([Scalar, Schema.Array(Scalar)])) })
 const Cookies = named({ value: maybe(Scalar), path: Text, domain: Text })
-const Params = named({ value: maybe(Scalar), fileName: Text, contentType: Text, _encoding: Text })
+const Params = named({ value: maybe(Scalar), fileName: Text, contentType: Text, _size: Numeric, _digest: Text })
 const Content = Schema.Struct({ mimeType: Text, text: Text, encoding: Text, _encoding: Text })
 
 const Entry = Schema.Struct({
@@ -55,10 +56,11 @@ const bytesOf = (text: string, encoding: string | null | undefined) => {
 
 const requestBody = ({ postData }: Entry["request"], type: string) => {
   if (postData?.text) return bytesOf(postData.text, postData.encoding ?? postData._encoding)
-  const fields = (postData?.params ?? []).map(({ name, value, fileName, contentType, _encoding }) => {
+  const fields = (postData?.params ?? []).map(({ name, value, fileName: filename, contentType, _size, _digest }) => {
     const text = String(value ?? "")
-    const file = fileName && new File([new Uint8Array(bytesOf(text, _encoding))], fileName, { type: contentType ?? "" })
-    return [name, file || text] as const
+    if (!filename) return { name, value: text }
+    const [size, digest] = [Number(_size) || Buffer.byteLength(text), _digest ?? Multipart.digest(Buffer.from(text))]
+    return { name, filename, type: contentType || Multipart.anyType, size, digest }
   })
   return fields.length > 0 ? form(fields, type) : undefined
 }
@@ -100,9 +102,11 @@ export const read = (item: unknown): Exchange => {
   ])
   const content = responseBody(response, header(received, "content-encoding"))
   const lacksResponse = !text && Number(size) > 0 && method !== "HEAD" && status !== 204 && status !== 304
+  const lacksFile = request.postData?.params?.some(({ fileName, value, _digest }) => fileName && !value && !_digest)
+  const lacksRequest = lacksFile || (!body && Number(request.bodySize) > 0)
   return {
     ...sent,
     response: { status, statusText: response.statusText, headers: received, body: content },
-    lacks: !body && Number(request.bodySize) > 0 ? "request body" : lacksResponse ? "response body" : undefined
+    lacks: lacksRequest ? "request body" : lacksResponse ? "response body" : undefined
   }
 }

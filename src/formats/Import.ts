@@ -1,5 +1,4 @@
 /** Another tool's recording as a test cassette. */
-import * as Effect from "effect/Effect"
 import { Buffer } from "node:buffer"
 import { createHash } from "node:crypto"
 import * as Cassette from "../cassette/Cassette.ts"
@@ -8,23 +7,11 @@ import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Stock from "../kernel/Stock.ts"
 import * as Redaction from "../redaction/Redaction.ts"
+import * as Uploads from "../seams/http/Uploads.ts"
 import * as Exchange from "./Exchange.ts"
 import * as Har from "./Har.ts"
 import * as Source from "./Source.ts"
 import * as Vcr from "./Vcr.ts"
-
-export interface Options {
-  readonly name: string
-  readonly redact?: Redaction.Rules | undefined
-}
-
-/** The cassette is redacted, and its `omitted` names each entry that was skipped or is incomplete. */
-export const read = (file: Uint8Array, options: Options): Effect.Effect<Cassette.Cassette, Refused> =>
-  Effect.tryPromise({
-    try: () => convert(file, options),
-    catch: (cause) =>
-      cause instanceof Refused ? cause : new Refused({ message: `The file is damaged: ${why(cause)}.` })
-  })
 
 const tooLarge = "The entries hold more than 32 MiB, the limit for a cassette."
 const maxUnusable = 10_000
@@ -43,7 +30,8 @@ const nameOf = (item: unknown, index: number) => {
   return `entry ${index + 1} (${Summary.excerpt(`${method.toUpperCase()} ${place}`)})`
 }
 
-const convert = async (file: Uint8Array, { name, redact = {} }: Options) => {
+/** The cassette is redacted, and its `omitted` names each entry that was skipped or is incomplete. Throws `Refused`. */
+export const read = (file: Uint8Array, name: string, rules: Redaction.Rules = {}): Cassette.Cassette => {
   const data = Source.parse(file)
   const har = at(data, "log", "entries")
   const items = har ?? at(data, "http_interactions") ?? at(data, "interactions") ?? data
@@ -54,7 +42,7 @@ const convert = async (file: Uint8Array, { name, redact = {} }: Options) => {
   for (const [index, item] of items.entries()) {
     try {
       const exchange = (har ? Har : Vcr).read(item)
-      const entry = await Exchange.toEntry(exchange)
+      const entry = Exchange.toEntry(exchange)
       size += JSON.stringify(entry).length
       entries.push(entry)
       if (exchange.lacks) {
@@ -81,12 +69,12 @@ const convert = async (file: Uint8Array, { name, redact = {} }: Options) => {
     runtime: Stock.runtime,
     input: { kind: "test", name },
     outcome: {},
-    ledger: entries.map((entry, index) => ({ ...entry, order: index + 1 })),
+    ledger: Uploads.withhold(entries).entries.map((entry, index) => ({ ...entry, order: index + 1 })),
     boot: [],
     notes: [],
     omitted,
     redactions: []
   }
-  const safe = Redaction.redact(cassette, redact, process.env)
+  const safe = Redaction.redact(cassette, rules, process.env)
   return Buffer.byteLength(stringify(safe)) > maxBytes ? Source.refuse(tooLarge) : safe
 }

@@ -70,7 +70,7 @@ const toData = (root: unknown) => {
 
 // Ruby writes `!binary`, and the others `!!binary`. No other tag has any effect.
 const scalar = ({ tag, type, value }: Yaml.Scalar) => {
-  if (tag?.endsWith("binary")) return fromBase64(String(value))
+  if (tag?.endsWith("binary")) return orRefuse(() => fromBase64(String(value)), "valid YAML")
   return type === "PLAIN" && !tag && /^(|~|null)$/.test(String(value)) ? null : value
 }
 

@@ -74,10 +74,10 @@ const content = (body: typeof Body.Type | undefined): Uint8Array | string => {
 }
 
 /** PHP's spelling of nested fields: `address[city]`. */
-const fields = (value: unknown, name = ""): Array<[string, string]> =>
+const fields = (value: unknown, name = ""): Array<{ name: string; value: string }> =>
   typeof value === "object" && value !== null && !(value instanceof Uint8Array)
     ? Object.entries(value).flatMap(([key, child]) => fields(child, name ? `${name}[${key}]` : key))
-    : [[name, String((value as string | null) ?? "")]]
+    : [{ name, value: String((value as string | null) ?? "") }]
 
 export const read = (item: unknown): Exchange => {
   const { request, response, recorded_at } = Schema.decodeUnknownSync(Interaction)(item)
@@ -108,6 +108,6 @@ export const read = (item: unknown): Exchange => {
         ? { failure: String(message || "The recording has no response.") }
         : { status, statusText: String(message ?? ""), headers: received, body },
     time: Date.parse(recorded_at ?? header(received, "date")),
-    lacks: request.post_files?.length ? "uploaded files" : undefined
+    lacks: request.post_files?.length ? "uploaded file" : undefined
   }
 }

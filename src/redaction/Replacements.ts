@@ -26,7 +26,9 @@ const collect = (cassette: Cassette, policy: Policy, env: Env) => {
       if (!isPlaceholder(value) && (before === undefined || rank(reason) > rank(before))) secrets.set(value, reason)
       return undefined
     },
-    word: (word) => void (/^(?:[a-z]{1,15}|[a-z]+(?:[A-Z_-][a-z]+){1,5})$/.test(word.slice(0, 64)) && words.add(word))
+    word(word) {
+      if (word.length <= 32 && /^(?:[a-z]{1,15}|[a-z]{2,}(?:[A-Z_-][a-z]{2,}){1,4})$/.test(word)) words.add(word)
+    }
   }
   new Walk(policy, pass).cassette(cassette)
   // What was read at import, or by the live layer, can still turn up in an error.

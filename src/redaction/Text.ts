@@ -154,7 +154,7 @@ const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (
       while ((end = stop.exec(text)) && end[0] === "\\") stop.lastIndex++
       const raw = text.slice(at, end?.index)
       if (isKey && parent) {
-        const key = Encodings.fromBinary(raw.includes("\\") ? String(Json.tryParse(`"${raw}"`) ?? raw) : raw)
+        const key = Encodings.fromBinary(Encodings.unescape(raw))
         pass.word?.(raw)
         if (raw.length >= 16) visit({ start: at, raw, place: root })
         if (parent.place.depth < maxDepth) place = parent.place.child(key, key === "value" ? (parent.name ?? key) : key)

@@ -7,8 +7,8 @@ import * as Bodies from "./Bodies.ts"
 import * as Columns from "./Columns.ts"
 import * as Encodings from "./Encodings.ts"
 import { type Edit, fromBinary, type Scan, toBinary } from "./Encodings.ts"
-import * as Names from "./Names.ts"
-import { Place, type Policy, type Reason } from "./Rules.ts"
+import * as Origins from "./Origins.ts"
+import { Place, type Policy } from "./Rules.ts"
 import * as Text from "./Text.ts"
 
 /** The tags whose values are no text. */
@@ -74,9 +74,12 @@ export class Walk {
         this.value(item, place.child(index).child(1, name))
       ])
     }
+    if (json["$"] === undefined) return this.#object(json, place)
+    return Body.is(json) ? this.#body(json, place).body : this.#tagged(json, place)
+  }
+
+  #tagged(json: Json.JsonObject, place: Place): Json.Json {
     const tag = json["$"]
-    if (tag === undefined) return this.#object(json, place)
-    if (Body.is(json)) return this.#body(json, place).body
     if (tag === "secret" || tag === "redacted") return { ...json, value: this.#marked(json, place) }
     if (opaqueTags.has(tag as string)) return json
     const inner = tag === "error" ? this.#texts(json, place, ["message", "stack"]) : json
@@ -181,41 +184,16 @@ export class Walk {
   }
 
   /** A value that is secret by where it came from. */
-  #marked(json: Json.JsonObject, place: Place): Json.Json {
-    const { origin = "redacted", name = origin } = json as Record<string, string>
-    const value = json["value"] ?? null
-    const variable = Names.normalize(name)
-    const kind = Names.isPassword(variable)
-      ? "password"
-      : origin === "env" && !Names.isSecretVariable(variable)
-        ? "config"
-        : undefined
-    const isDrawn = origin === "random" || origin === "crypto"
-    // A number is a code if its range is that of one. Others are delays and indexes, which the app computes with.
-    const bound =
-      isDrawn && typeof value === "number"
-        ? Math.max(0, ...(JSON.stringify(this.#entry?.args)?.match(/\d+/g) ?? []).map(Number))
-        : undefined
-    const isCode = bound === undefined || bound === 9999 || bound === 10_000 || bound >= 99_999
-    const found: Reason = {
-      by: "origin",
-      rule: origin === "env" ? name : origin,
-      kind: isDrawn ? "drawn" : kind,
-      width: bound && String(bound - 1).length
-    }
-    const ruling = place.policy.found(found)
-    const isPlain =
-      !isCode ||
-      (origin === "env" &&
-        typeof ruling === "object" &&
-        ruling.kind === "config" &&
-        typeof value === "string" &&
-        Names.isSetting(variable, value)) ||
-      (origin === "env" && /^(?:true|false)$/.test(String(value)))
-    if (origin !== "mail") return this.value(value, place.ruled(isPlain ? undefined : (ruling ?? place.ruling)))
+  #marked({ value = null, ...tag }: Json.JsonObject, place: Place): Json.Json {
+    const { origin = "redacted", name } = tag as Record<string, string>
+    const ruling = Origins.ruling(place.policy, origin, name, value, this.#entry?.args)
+    if (origin !== "mail")
+      return this.value(value, place.ruled(ruling ?? (origin === "seam" ? place.ruling : undefined)))
+    // Its links and codes are still looked for elsewhere.
     const text = this.value(value, place)
     if (typeof ruling !== "object") return text
-    this.#pass.edited?.({ start: 0, end: 0, text: "", replacement: "", reason: { ...ruling, as: "drop" } }, place)
+    if (text !== "")
+      this.#pass.edited?.({ start: 0, end: 0, text: "", replacement: "", reason: { ...ruling, as: "drop" } }, place)
     return ""
   }
 

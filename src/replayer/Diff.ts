@@ -11,11 +11,12 @@ export type Change = Omit<Difference, "kind"> & { readonly kind: Difference["kin
 
 const maxPaths = 10
 
-/** With bodies as the JSON that they hold, so that a path can point into them. */
-const opened = (json: unknown): Json.Json | undefined =>
-  JSON.parse(JSON.stringify([json]), (_key, value) =>
-    Body.is(value) && "text" in value ? (Json.tryParse(value.text) ?? value.text) : value
-  )[0]
+/** With bodies as the JSON that they hold, so that a path can point into them, and without stand-ins. */
+const opened = (json: unknown, secretVariables: ReadonlySet<string>): Json.Json =>
+  JSON.parse(JSON.stringify([json]), (_key, value) => {
+    if (value?.$ === "secret" && (value.origin !== "env" || secretVariables.has(value.name))) return "*"
+    return Body.is(value) && "text" in value ? (Json.tryParse(value.text) ?? value.text) : value
+  })[0]
 
 const dataOf = (feed: Feed | undefined) => feed?.data
 const inputOf = ({ input }: Cassette) => (input.kind === "request" ? { ...input, body: dataOf(input.body) } : input)
@@ -41,7 +42,8 @@ export const diff = (a: Cassette, b: Cassette): Array<Change> => {
   const blanks = [Redaction.withoutSecrets(a), Redaction.withoutSecrets(b)]
   const withoutSecrets = (json: Json.Json) =>
     blanks.reduce<Json.Json>((rest, blank) => (blank ? blank(rest) : rest), json)
-  const plain = (json: unknown) => withoutSecrets(opened(json) ?? null)
+  const rules = new Set([...a.redactions, ...b.redactions].map(({ rule }) => rule))
+  const plain = (json: unknown) => withoutSecrets(opened(json, rules))
   const compare = (kind: Change["kind"], what: string, before: unknown, after: unknown) =>
     Json.changes(plain(before), plain(after))
       .filter(({ path }) => path.at(-1) !== "stack")

@@ -3,6 +3,7 @@ import type { Cassette } from "../cassette/Cassette.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Stock from "../kernel/Stock.ts"
 import * as Assemble from "../recorder/Assemble.ts"
+import * as Hints from "../redaction/Hints.ts"
 import * as Redaction from "../redaction/Redaction.ts"
 import * as CallDifferences from "./CallDifferences.ts"
 import type { Played } from "./Engine.ts"
@@ -24,6 +25,20 @@ const bootDifferences = (played: Played, cassette: Cassette): Array<Difference> 
   return messages.map((message) => ({ kind: "boot", message }))
 }
 
+const standInHints = (cassette: Cassette, differences: ReadonlyArray<Difference>) =>
+  Hints.near(cassette, {
+    texts: differences
+      .slice(0, 20)
+      .flatMap(({ message, expected, actual }) => [message, expected, actual])
+      .map((side) => (typeof side === "string" ? side : Summary.value(side))),
+    entries: differences.flatMap(({ entry }) => entry ?? []),
+    didNotBoot: differences.some(({ kind }) => kind === "boot"),
+    rejectedInput: differences.some(
+      ({ kind, expected, actual }) =>
+        kind === "status" && expected !== undefined && [400, 401, 403, 422].includes(actual as number)
+    )
+  })
+
 const warningsOf = ({ tape }: Played, cassette: Cassette, differences: ReadonlyArray<Difference>): Array<string> => {
   const warnings = cassette.omitted.map(({ what, why }) => `${what} is not in the cassette, because ${why}.`)
   const has = (kind: Difference["kind"]) => differences.some((difference) => difference.kind === kind)
@@ -36,6 +51,7 @@ const warningsOf = ({ tape }: Played, cassette: Cassette, differences: ReadonlyA
   for (const call of new Set(tape?.played.flatMap(({ exact, call }) => (exact ? [] : Summary.call(call))))) {
     warnings.push(`A secret argument differs from its stand-in, and was not compared: ${Summary.excerpt(call)}`)
   }
+  if (differences.length > 0) warnings.push(...standInHints(cassette, differences))
   const supplied = cassette.ledger.filter((entry) => entry.source !== undefined).length
   if (supplied > 0) warnings.push(`${supplied} of the answers were not recorded in production.`)
   return warnings

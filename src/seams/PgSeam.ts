@@ -25,7 +25,7 @@ export interface Options<I> extends Transforms {
   readonly name?: string | undefined
 }
 
-const TextValues = Calls.query("textValues")
+const TextValues = Calls.positional("textValues")
 const PoolStats: Operation = { ...Calls.query("poolStats"), role: "lookup" }
 const Notify = Calls.command("notify")
 const Subscription = [Calls.command("listen"), Calls.command("unlisten")] as const

@@ -72,7 +72,10 @@ export const value = (json: Json.Json | undefined): Child => {
   if (json === undefined) return undefined
   if (Body.is(json) && typeof ("text" in json ? json.text : json.base64) === "string") return body(json)
   if (Json.isObject(json) && json["$"] === "error") return error(json)
-  if (isRecord(json) && Object.keys(json).length > 0) return record(json)
+  if (isRecord(json) && Object.keys(json).length > 0) {
+    // Lists within lists soon run out of width.
+    return Json.nestsDeeperThan(json, 6) ? text(JSON.stringify(json, undefined, 2)) : record(json)
+  }
   const line = typeof json === "string" && json !== "" ? json : Summary.value(json)
   return (Json.isArray(json) && table(json)) || (line.length > 400 ? text(line) : h`<code>${line}</code>`)
 }

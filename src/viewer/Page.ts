@@ -54,7 +54,7 @@ const call = (entry: Cassette.Entry, differences: ReadonlyArray<Difference> = []
     differences.length > 0 && tag(isFirst ? "first difference" : "differs", "bad"),
     source && tag(`not recorded: ${sources[source]}`, "warn"),
     failure !== undefined && tag("failed", "bad"),
-    entry.interrupted && tag("interrupted", "warn"),
+    entry.interrupted && tag("interrupted", entry.ambient ? "" : "warn"),
     !Cassette.isAnswered(entry) && !stream && tag("no answer", "warn"),
     typeof status === "number" && statusTag(status),
     times !== undefined && tag(`${times} times`)

@@ -1,4 +1,3 @@
-import * as Effect from "effect/Effect"
 import { existsSync } from "node:fs"
 import { mkdir, readFile } from "node:fs/promises"
 import { dirname, parse } from "node:path"
@@ -18,9 +17,7 @@ export default Command.make({
     if (out === undefined) throw new Command.UsageError("Name the cassette to write with --out FILE.")
     if (!force && existsSync(out)) throw new Command.UsageError(`${out} exists. Pass --force to replace it.`)
     const { redact } = await project.settings()
-    const cassette = await Effect.runPromise(
-      Import.read(await readFile(source!), { name: parse(source!).name, redact })
-    )
+    const cassette = Import.read(await readFile(source!), parse(source!).name, redact)
     await mkdir(dirname(out), { recursive: true })
     await Corpus.write(out, cassette)
     const { ledger, omitted } = cassette

@@ -67,15 +67,24 @@ export default Command.make({
   async run({ args, flags, project }) {
     if (flags.force && !flags.live) throw new Command.UsageError("--force needs --live.")
     const answers = await Promise.all((flags.answer ?? []).map(toAnswer))
-    const { replayer, redact } = await project.config()
-    const options: Replayer.UpdateOptions = {
-      answer: (question) => answers.shift() ?? prompt(question),
-      env: Object.fromEntries((flags.env ?? []).map(toVariable)),
-      live: flags.live ? await project.live() : undefined,
-      force: flags.force,
-      redact
-    }
+    const written = !flags["dry-run"]
     const update = async (found: Found) => {
+      // Only its test can replay a test's cassette.
+      if (found.cassette.input.kind === "test") {
+        if (written) await Effect.runPromise(found.replace(found.cassette))
+        return {
+          json: { file: found.location, written },
+          text: `${written ? "Sealed" : "Would seal"} ${found.location}`
+        }
+      }
+      const { replayer, redact } = await project.config()
+      const options: Replayer.UpdateOptions = {
+        answer: (question) => answers.shift() ?? prompt(question),
+        env: Object.fromEntries((flags.env ?? []).map(toVariable)),
+        live: flags.live ? await project.live() : undefined,
+        force: flags.force,
+        redact
+      }
       const target = (await copyOf(found, await project.corpus())) ?? found
       Output.muteApp()
       const { cassette, before, added, dropped } = await Effect.runPromise(
@@ -85,7 +94,6 @@ export default Command.make({
         throw new Command.UsageError(
           `No new call takes the last ${Command.count(answers.length, "--answer")}. Nothing was written.`
         )
-      const written = !flags["dry-run"]
       if (written) await Effect.runPromise(target.replace(cassette))
 
       const outcome = Replayer.diff(target.cassette, { ...target.cassette, outcome: cassette.outcome })

@@ -1,6 +1,9 @@
 /** What the SQL seams' operations have in common. */
 import * as SqlError from "effect/sql/SqlError"
+import type { JsonObject } from "../../cassette/Json.ts"
+import * as Value from "../../cassette/Value.ts"
 import type { Operation } from "../../kernel/Operation.ts"
+import * as Columns from "./Columns.ts"
 
 const classes = [
   SqlError.SqlError,
@@ -24,6 +27,16 @@ const error: Operation["error"] = {
 }
 
 export const query = (name: string): Operation => ({ seam: "sql", name, classes, error })
+
+/** A query whose rows are arrays. */
+export const positional = (name: string): Operation => ({
+  ...query(name),
+  describe: (args) => ({ ...args, columns: Value.later(() => Columns.of(args.sql)) }),
+  identify: (args) => {
+    const { columns: _columns, ...identity } = args as JsonObject
+    return identity
+  }
+})
 
 /** An operation that returns no data. */
 export const command = (name: string): Operation => ({ ...query(name), acknowledge: () => undefined })

@@ -17,7 +17,7 @@ import * as Transactions from "./Transactions.ts"
 
 const Execute = Calls.query("execute")
 const Raw = Calls.query("raw")
-const Values = Calls.query("values")
+const Values = Calls.positional("values")
 const Batch = Calls.query("batch")
 const Rows = Calls.query("stream")
 const Reservation = [Calls.command("reserve"), Calls.command("release")] as const

@@ -1,7 +1,7 @@
 /** Apps that are recorded on one runtime and replayed on the others. */
-import { Effect, Schema } from "effect"
+import { Effect, Redacted, Schema } from "effect"
 import { Mac, Signature } from "effect/crypto"
-import { Jwt } from "effect/jose"
+import { Jwk, Jwt } from "effect/jose"
 import { requestId } from "hono/request-id"
 import { jwt, sign } from "hono/jwt"
 import * as jose from "jose"
@@ -77,7 +77,8 @@ export const cryptography = {
         const { privateKey, publicKey } = yield* signer.generateKeyPair(Signature.ed25519)
         const signature = yield* signer.sign(privateKey, data)
         const Claims = Schema.Struct({ sub: Schema.String })
-        const { claims } = yield* Jwt.verify(Claims, yield* Jwt.sign(Claims, { sub: "ada" }, key), key)
+        const jwk = yield* Jwk.importSecret(Redacted.make({ kty: "oct", k: secret + secret }), "HS256")
+        const { claims } = yield* Jwt.verify(Claims, yield* Jwt.sign(Claims, { sub: "ada" }, jwk), jwk)
         return [claims, yield* mac.verify(key, tag, data), yield* signer.verify(publicKey, signature, tag)]
       }).pipe(Effect.provide([Mac.layerWebCrypto, Signature.layerWebCrypto]))
     )

@@ -1,0 +1,132 @@
+// The server's CPU time per request, over real sockets, with and without each recorder.
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { createInterface } from "node:readline"
+import { root, runtimes } from "../test/support/runtimes.ts"
+import { serve } from "../test/support/serve.ts"
+import { load } from "./load.ts"
+import { interleave, median, quick, row, type Row } from "./measure.ts"
+import { environment, provider, routes } from "./shop.ts"
+
+const payments = await serve(provider)
+
+const start = async (runtime: string, variant: string) => {
+  const [command, ...args] = runtimes[runtime]
+  const env = { ...process.env, ...(await environment(variant, payments.url)) }
+  const child = spawn(command, [...args, "bench/server.ts", variant], {
+    cwd: root,
+    env,
+    stdio: ["ignore", "pipe", "ignore"]
+  })
+  const exited = once(child, "exit")
+  const failed = exited.then(() => Promise.reject(new Error(`${variant} did not start on ${runtime}`)))
+  const [line] = await Promise.race([once(createInterface(child.stdout), "line"), failed])
+  const { port, control } = JSON.parse(line)
+  let mails = 0
+  const cpu = async () => (await (await fetch(`${control}/cpu?mails=${mails}`)).json()).cpu
+  return {
+    stop: () => (child.kill("SIGKILL"), exited),
+    /** Microseconds of CPU per request. A checkout includes the job that mails its receipt. */
+    async cost(name: keyof typeof routes, requests: number) {
+      const before = await cpu()
+      await load(port, routes[name], requests)
+      if (name === "checkout") mails += requests
+      return ((await cpu()) - before) / requests
+    }
+  }
+}
+
+const plans = [
+  { route: "empty route", requests: 4000, variants: ["plain", "recorded", "peer", "never", "lostRoll"] },
+  { route: "one SELECT", requests: 1500, variants: ["plain", "recorded", "peer", "never", "lostRoll"] },
+  { route: "failing", requests: 400, variants: ["plain", "recorded"] },
+  { route: "checkout", requests: 200, variants: ["plain", "recorded", "peer"] }
+] as const
+
+type Samples = Record<string, Array<Record<string, number>>>
+
+/** Processes differ by a few percent however long they run, so a full run starts them several times. */
+const sample = async (runtime: string): Promise<Samples> => {
+  const samples: Samples = {}
+  const [generations, warmUp, rounds, scale] = quick ? [1, 1, 3, 0.1] : [3, 6, 8, 1]
+  const wanted = (variant: string) =>
+    !quick || runtime === Object.keys(runtimes)[0] || variant === "plain" || variant === "recorded"
+  for (let generation = 0; generation < generations; generation++) {
+    const started = plans[0].variants
+      .filter(wanted)
+      .map(async (variant) => [variant, await start(runtime, variant)] as const)
+    const servers = Object.fromEntries(await Promise.all(started))
+    try {
+      for (const { route, requests, variants } of plans) {
+        const costs = variants
+          .filter(wanted)
+          .map((variant) => [variant, () => servers[variant].cost(route, requests * scale)])
+        ;(samples[route] ??= []).push(...(await interleave(warmUp + rounds, Object.fromEntries(costs))).slice(warmUp))
+      }
+    } finally {
+      await Promise.all(Object.values(servers).map((server) => server.stop()))
+    }
+  }
+  return samples
+}
+
+export const requests = async (only: Array<string>): Promise<Array<Row>> => {
+  const rows: Array<Row> = []
+  const addedOnNode: Record<string, number> = {}
+  for (const runtime of only) {
+    const samples = await sample(runtime)
+    const add = (name: string, target: number, ratios: Array<number>, detail: string) =>
+      rows.push(row(name, target, ratios, detail, runtime))
+    const added = (route: string, variant: string) => samples[route].map((costs) => costs[variant] - costs.plain)
+    const plain = (route: string) => median(samples[route].map((costs) => costs.plain))
+    const micros = (route: string, variant: string) => `${median(added(route, variant)).toFixed(1)} µs`
+    const share = (name: string, target: number, route: string, variant: string) =>
+      add(
+        name,
+        target,
+        added(route, variant).map((cost) => cost / plain(route)),
+        `${micros(route, variant)} on ${plain(route).toFixed(0)} µs`
+      )
+
+    for (const [route, target] of [
+      ["empty route", 0.05],
+      ["one SELECT", 0.02],
+      ["checkout", 0.02]
+    ] as const) {
+      const ours = added(route, "recorded")
+      if ("peer" in samples[route][0]) {
+        const peer = median(added(route, "peer"))
+        add(
+          `CPU added, against flight-recorder: ${route}`,
+          0.25,
+          ours.map((cost) => cost / peer),
+          `${micros(route, "recorded")} against ${micros(route, "peer")}`
+        )
+      }
+      if (runtime === "node") {
+        addedOnNode[route] = median(ours)
+        share(`CPU added, as a share of the app: ${route}`, target, route, "recorded")
+      } else if (addedOnNode[route] > 0) {
+        add(
+          `CPU added, against Node's: ${route}`,
+          1,
+          ours.map((cost) => cost / addedOnNode[route]),
+          `${micros(route, "recorded")} on ${plain(route).toFixed(0)} µs`
+        )
+      }
+    }
+    for (const route of "never" in samples["empty route"][0] ? ["empty route", "one SELECT"] : []) {
+      share(`CPU added by policy never: ${route}`, 0.02, route, "never")
+      share(`CPU added by a lost rate roll: ${route}`, 0.02, route, "lostRoll")
+    }
+    const storm = samples.failing.map((costs) => costs.recorded / costs.plain)
+    add(
+      "CPU per request while every request fails, against the app",
+      1 / 0.9,
+      storm,
+      `${micros("failing", "recorded")} on ${plain("failing").toFixed(0)} µs`
+    )
+  }
+  await payments.close()
+  return rows
+}

@@ -1,0 +1,40 @@
+/** The stand-ins that may be why a replay went another way, each with the rule that would keep the real value. */
+import type { Cassette } from "../cassette/Cassette.ts"
+import * as Encodings from "./Encodings.ts"
+import * as Names from "./Names.ts"
+import * as StandIn from "./StandIn.ts"
+
+export interface Trouble {
+  /** What the report says of the differences. */
+  readonly texts: ReadonlyArray<string>
+  /** The entries of the ledger that they are about. */
+  readonly entries: ReadonlyArray<number>
+  readonly didNotBoot: boolean
+  /** The app turned down an input that it had taken. */
+  readonly rejectedInput: boolean
+}
+
+const maxHints = 5
+
+export const near = (
+  { redactions }: Cassette,
+  { texts, entries, didNotBoot, rejectedInput }: Trouble
+): Array<string> => {
+  if (redactions.length === 0) return []
+  const quoted = new Set(texts.flatMap((text) => [text, ...(text.slice(0, 4096).match(/[^\s"'/?&=:,()]{4,}/g) ?? [])]))
+  const marks = new Set(quoted.values().map((text) => StandIn.mark(Encodings.toBinary(text))))
+  const suspects = redactions.filter(({ at, by, rule, mark, as }) => {
+    const isVariable = by === "origin" && rule !== rule.toLowerCase()
+    // Code branches on such a variable, as it does not on a key or an address.
+    const isChoice = isVariable && !Names.isSecretVariable(Names.normalize(rule)) && !/UR[LI]$|HOST$/.test(rule)
+    if (isChoice || (didNotBoot && isVariable) || (rejectedInput && at.startsWith("input."))) return true
+    return marks.has(mark!) || (as && rule !== "mail" && entries.some((entry) => at.startsWith(`ledger[${entry}]`)))
+  })
+  return Array.from(
+    Map.groupBy(suspects, ({ rule }) => rule),
+    ([rule, [first]]) => {
+      const line = `redact: { allow: [${JSON.stringify(rule)}] }`
+      return `The value at ${first!.at} was replaced, which may be the cause. If it is no secret, record again with ${line}`
+    }
+  ).slice(0, maxHints)
+}
