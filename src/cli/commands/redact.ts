@@ -17,7 +17,7 @@ export default Command.make({
       return { file: location, changed, replaced: safe.redactions.filter((place) => !before.has(place)) }
     }
     const json = []
-    for (const reference of args) json.push(await project.withFound(reference, rewrite, true))
+    for (const reference of args) json.push(await project.withFound(reference, rewrite, { edited: true }))
     const lines = json.flatMap(({ file, changed, replaced }) => [
       `${changed ? "redacted" : "unchanged"}  ${file}`,
       ...replaced.map((place) => `  ${Redaction.describe(place)}`)
