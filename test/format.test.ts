@@ -11,7 +11,8 @@ import { answering, ask } from "./support/probe.ts"
 const replayed = async (answer) => {
   const seen = []
   const app = program(Effect.map(Effect.result(ask("value")), (result) => void seen.push(Result.merge(result))))
-  await roundTrip(app, answering(answer))
+  // A random number can pass for a card's.
+  await roundTrip(app, { ...answering(answer), redact: { allow: ["card-number"] } })
   return seen[1]
 }
 

@@ -28,7 +28,7 @@ const readers = {
   rawStream: (c) => drain(c.req.raw.body),
   twice: async (c) => [await c.req.raw.text(), await c.req.raw.text()],
   clone: async (c) => [await c.req.raw.clone().text(), await c.req.raw.text()],
-  rebuilt: (c) => new Request(c.req.raw, { body: c.req.raw.body, duplex: "half" }).text()
+  rebuilt: (c) => new Request(c.req.raw, { method: c.req.method, body: c.req.raw.body, duplex: "half" }).text()
 }
 
 const responders = {
@@ -38,7 +38,12 @@ const responders = {
   bytes: (c) => c.body(new Uint8Array([0xff, 0xfe]), 500),
   bare: () => new Response("bare", { status: 500, statusText: "Odd" }),
   redirect: (c) => c.redirect("/next"),
-  stream: (c) => stream(c, async (out) => void (await out.write("a"), await out.sleep(2), await out.write("b"))),
+  stream: (c) =>
+    stream(c, async (out) => {
+      await out.write("a")
+      await out.sleep(2)
+      await out.write("b")
+    }),
   cookies: (c) => {
     for (const name of ["a", "b", "c"]) setCookie(c, name, "1", { expires: new Date(0) })
     c.res = new Response("replaced", c.res)

@@ -55,7 +55,9 @@ const middleware = {
 }
 
 for (const [name, [make, init, status]] of Object.entries(middleware)) {
-  test(name, async () => void (await reproduces((app) => app.use(make()).post("/", failing), init, status)))
+  test(name, async () => {
+    await reproduces((app) => app.use(make()).post("/", failing), init, status)
+  })
 }
 
 test("etag", async () => {

@@ -165,7 +165,7 @@ test("200 requests in flight each get their own effects", async () => {
   const probe = answering((question) => new Promise((resolve) => setTimeout(resolve, Math.random() * 20, question)))
   const server = await start(app, { ...probe, record: "always" })
   await Promise.all(
-    Array.from({ length: 200 }, (_, n) => server.request(`/${n}`, { headers: { "x-request-id": `${n}` } }))
+    Array.from({ length: 200 }, async (_, n) => server.request(`/${n}`, { headers: { "x-request-id": `${n}` } }))
   )
   const cassettes = await server.close()
   assert.equal(new Set(cassettes.map(({ id }) => id)).size, 200)

@@ -26,7 +26,10 @@ test("equal calls get their answers in turn, and one too many is exhausted", asy
 })
 
 test("distinct calls may come in another order", async () => {
-  const both = (names) => program(Effect.map(Effect.forEach(names, ask, { concurrency: 2 }), (all) => all.toSorted()))
+  const both = (names) =>
+    program(
+      Effect.map(Effect.forEach(names, ask, { concurrency: 2 }), (all) => all.toSorted((a, b) => a.localeCompare(b)))
+    )
   assertVerdict(await change(both(["a", "b"]), both(["b", "a"])), "reproduced")
 })
 

@@ -2,7 +2,7 @@
 import type * as Schema from "effect/Schema"
 
 export type Json = Schema.Json
-export type JsonObject = Schema.JsonObject
+export type JsonObject = { readonly [key: string]: Json }
 export type Path = ReadonlyArray<string | number>
 
 export const isArray = (json: unknown): json is ReadonlyArray<Json> => Array.isArray(json)

@@ -2,19 +2,19 @@
  * JavaScript values as JSON, with their types. Whatever JSON cannot say is an object with a `$` tag,
  * such as `{ "$": "bigint", "value": "12" }`.
  */
-import * as Data from "effect/Data"
 import * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import { Buffer } from "node:buffer"
 import * as Body from "./Body.ts"
+import * as Instance from "./Instance.ts"
 import * as Json from "./Json.ts"
 
 export const maxDepth = 100
 export const maxObjects = 1_000_000
 
-export type Class = abstract new (...args: never) => object
+export type { Class } from "./Instance.ts"
 
 /** A value whose stored form is worked out only if its run is kept. */
 export class Deferred {
@@ -40,9 +40,19 @@ export class Secret {
 }
 
 /** Throws a `RangeError` past `maxDepth` or `maxObjects`. What has no data to keep, such as a function, is `opaque`. */
-export const encode = (value: unknown): Json.Json => encodeIn({ parents: [], objects: 0 }, value)
+export const encode = (value: unknown): Json.Json => encodeIn({ parents: [], objects: 0, withMethods: false }, value)
 
-const encodeIn = (walk: { readonly parents: Array<object>; objects: number }, value: unknown): Json.Json => {
+/** For a value that a replay hands to the app. An instance also names its methods, so that their use is noticed. */
+export const encodeAnswer = (value: unknown): Json.Json =>
+  encodeIn({ parents: [], objects: 0, withMethods: true }, value)
+
+interface Walk {
+  readonly parents: Array<object>
+  readonly withMethods: boolean
+  objects: number
+}
+
+const encodeIn = (walk: Walk, value: unknown): Json.Json => {
   switch (typeof value) {
     case "string":
     case "boolean":
@@ -67,7 +77,8 @@ const encodeIn = (walk: { readonly parents: Array<object>; objects: number }, va
       parents.push(value)
       const json = encodeObject(value, (child) => encodeIn(walk, child))
       parents.pop()
-      return json
+      const methods = walk.withMethods && Instance.is(json) ? Instance.methodsOf(value, json) : []
+      return methods.length > 0 ? { ...(json as Json.JsonObject), methods } : json
     }
   }
 }
@@ -141,18 +152,18 @@ const mapFields = <A, B>(source: object, f: (value: A) => B): Record<string, B> 
   return fields
 }
 
-/** An error or instance gets its prototype back when its class is among `classes` or is a standard error. */
-export const decode = (json: Json.Json | undefined, classes: ReadonlyArray<Class> = []): unknown => {
+export const decode = (json: Json.Json | undefined, options: Instance.Options = {}): unknown => {
   if (typeof json !== "object" || json === null) return json
-  const child = (item: Json.Json | undefined) => decode(item, classes)
+  const child = (item: Json.Json | undefined) => decode(item, options)
   if (Json.isArray(json)) return json.map(child)
   if (!Object.hasOwn(json, "$")) return mapFields(json, child)
   const text = json["value"] as string
   const items = () => child(json["value"]) as Array<[string, unknown]>
   switch (json["$"]) {
     case "undefined":
-    case "opaque":
       return undefined
+    case "opaque":
+      return text === "function" && options.lost ? () => options.lost!("a function") : undefined
     case "number":
       return Number(text)
     case "bigint":
@@ -187,29 +198,10 @@ export const decode = (json: Json.Json | undefined, classes: ReadonlyArray<Class
       return Option.getOrThrow(DateTime.makeZonedFromString(text))
     case "error":
     case "instance":
-      return decodeInstance(json, mapFields(json["value"] as Json.JsonObject, child), classes)
+      return Instance.decode(json, mapFields(json["value"] as Json.JsonObject, child), options)
     default:
       throw new TypeError(`a value has the unknown tag ${JSON.stringify(json["$"])}`)
   }
-}
-
-const standardErrors = [Error, TypeError, RangeError, SyntaxError, ReferenceError, URIError, EvalError, AggregateError]
-
-const decodeInstance = (json: Json.JsonObject, fields: Record<string, unknown>, classes: ReadonlyArray<Class>) => {
-  const known = [...classes, ...standardErrors].find((candidate) => candidate.name === json["class"])
-  const { name, message, stack } = json as Record<string, string>
-  if (json["class"] === "DOMException") return new DOMException(message, name)
-  const instance: object =
-    json["$"] === "error"
-      ? Reflect.construct(Error, [], known ?? ("_tag" in fields ? Data.Error : Error))
-      : Object.create(known?.prototype ?? Object.prototype)
-  // Defined, not assigned: the class may have a getter of the same name.
-  const define = (key: string, value: unknown, enumerable: boolean) =>
-    Object.defineProperty(instance, key, { value, enumerable, writable: true, configurable: true })
-  if (json["$"] === "error")
-    for (const [key, text] of Object.entries({ name, message, stack })) define(key, text, false)
-  for (const [key, value] of Object.entries(fields)) define(key, value, key !== "cause" || json["$"] !== "error")
-  return instance
 }
 
 const views = [

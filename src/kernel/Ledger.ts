@@ -164,10 +164,10 @@ export class Ledger extends Run.Run {
   }
 
   /** Never throws: a value that cannot be kept cuts the ledger, and the app does not notice. */
-  snapshot(make: () => unknown): unknown {
+  snapshot(make: () => unknown, encode?: Snapshot.Encode): unknown {
     if (!this.recording) return undefined
     try {
-      return Snapshot.take(make(), this)
+      return Snapshot.take(make(), this, encode)
     } catch (error) {
       if (error instanceof Snapshot.OverBudget) this.#exceed("maxEffectBytes", "bytes of effects")
       else this.omit(unreadable(error))

@@ -53,7 +53,7 @@ export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Passa
   write(exit: Exit.Exit<A, E>, cancelled = false, order?: number, step?: number): void {
     const { op } = this
     this.#settled = this.#record(exit, cancelled, order, step, (value) =>
-      this.#ledger.snapshot(() => (op.value ? op.value.store(value, this.#args) : value))
+      this.#ledger.snapshot(() => (op.value ? op.value.store(value, this.#args) : value), Value.encodeAnswer)
     )
   }
 
@@ -81,7 +81,10 @@ export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Passa
     const copy = (chunk: Run.Chunk) =>
       chunk instanceof Uint8Array
         ? ledger.snapshotBody(chunk)
-        : ledger.snapshot(() => (item ? chunk?.map((value) => item.store(value, this.#args)) : chunk))
+        : ledger.snapshot(
+            () => (item ? chunk?.map((value) => item.store(value, this.#args)) : chunk),
+            Value.encodeAnswer
+          )
     const settle: Passage["settle"] = (exit, cancelled, order, step) => {
       this.#wait(-1)
       const settled = this.#record(exit, cancelled, order, step, copy)
@@ -107,7 +110,7 @@ export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Passa
     const at = ledger.elapsed()
     if (cancelled) return { at, order, step, field: "interrupted", held: "caller" }
     if (exit._tag === "Success") return { at, order, step, field: "value", held: copy(exit.value) }
-    const failure = ledger.snapshot(() => Operation.failure(this.op, this.#args, exit.cause))
+    const failure = ledger.snapshot(() => Operation.failure(this.op, this.#args, exit.cause), Value.encodeAnswer)
     const [field, held] = (failure ?? ["defect"]) as ReturnType<typeof Operation.failure>
     return { at, order, step, field, held }
   }

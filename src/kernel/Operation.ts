@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit"
 import type * as Cassette from "../cassette/Cassette.ts"
 import type { Json } from "../cassette/Json.ts"
 import * as Value from "../cassette/Value.ts"
+import * as Run from "./Run.ts"
 
 /** For a value that `Value.encode` alone would not bring back. `store` runs on the request's path. */
 export interface Codec<A, Args> {
@@ -76,8 +77,16 @@ export const failure = <Args>(
   return died ? ["defect", died.defect] : ["interrupted", "callee"]
 }
 
+/** The app may catch this, so the replay is refused as well. */
+export const lost = (what: string): never => {
+  const message = `The app used ${what} of a recorded value, and a cassette holds no code. Give the seam its class in \`classes\`, a Schema, or \`handle: true\`.`
+  const run = Run.current()
+  if (run) run.refusal ??= message
+  throw new TypeError(message)
+}
+
 export const revive = <Args, A>(op: Operation<Args>, args: Args, json: Json | undefined, codec?: Codec<A, Args>): A => {
-  const stored = Value.decode(json, op.classes)
+  const stored = Value.decode(json, { classes: op.classes, lost })
   return codec ? codec.revive(stored, args) : (stored as A)
 }
 

@@ -65,6 +65,8 @@ export abstract class Run {
   /** The first error that escaped: from the handler, a streamed body or work that outlived the response. */
   failure: { readonly error: unknown } | undefined
   onFailure: (() => void) | undefined
+  /** In a replay: why the cassette cannot be replayed after all. */
+  refusal: string | undefined
 
   #dispatcher: Scheduler.SchedulerDispatcher | undefined
 

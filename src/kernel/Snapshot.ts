@@ -9,30 +9,33 @@ export interface Budget {
   left: number
 }
 
+export type Encode = (value: unknown) => Json.Json
+
 /** Throws `OverBudget` as soon as the budget is spent, so a huge value is never copied whole. */
-export const take = (value: unknown, budget: Budget, depth = 0): unknown => {
+export const take = (value: unknown, budget: Budget, encode: Encode = Value.encode, depth = 0): unknown => {
   budget.left -= typeof value === "string" ? value.length + 4 : 8
   if (budget.left < 0) throw new OverBudget()
   if (typeof value !== "object" || value === null) return value
   if (depth >= Value.maxDepth) throw new RangeError(`a value is cyclic, or nests deeper than ${Value.maxDepth} levels`)
 
-  if (Array.isArray(value)) return value.map((item) => take(item, budget, depth + 1))
+  if (Array.isArray(value)) return value.map((item) => take(item, budget, encode, depth + 1))
   if (Value.isPlain(value)) {
     const copy = {}
     for (const key in value) {
       budget.left -= key.length
-      Json.put(copy, key, take((value as Record<string, unknown>)[key], budget, depth + 1))
+      Json.put(copy, key, take((value as Record<string, unknown>)[key], budget, encode, depth + 1))
     }
     return copy
   }
   if (value instanceof Value.Deferred) return value
-  if (value instanceof Value.Secret) return new Value.Secret(take(value.value, budget, depth), value.origin, value.name)
+  if (value instanceof Value.Secret)
+    return new Value.Secret(take(value.value, budget, encode, depth), value.origin, value.name)
   if (value instanceof Date) return new Date(value.getTime())
   if (value instanceof Uint8Array) {
     if ((budget.left -= value.length) < 0) throw new OverBudget()
     // A Buffer's own `slice` would share its memory.
     return Uint8Array.prototype.slice.call(value)
   }
-  const json = take(Value.encode(value), budget) as Json.Json
+  const json = take(encode(value), budget) as Json.Json
   return new Value.Deferred(() => json)
 }

@@ -71,8 +71,6 @@ export class Tape extends Run.Run {
   readonly played: Array<{ readonly entry: Cassette.Entry; readonly call: Made; readonly exact: boolean }> = []
   /** Entries whose recorded answer the app no longer waited for. */
   readonly abandoned = new Set<Cassette.Entry>()
-  /** Why the cassette cannot be replayed after all. */
-  refusal: string | undefined
   readonly onEnd: Array<() => void> = []
 
   readonly #options: Options

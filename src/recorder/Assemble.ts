@@ -82,7 +82,7 @@ export const cassette = (ledger: Ledger, parts: Parts): Cassette.Cassette => {
 
 const keepAll: typeof Uploads.withhold = (entries) => ({ entries, omitted: [] })
 
-const ofBoot = (omission: Cassette.Omission) => ({ ...omission, what: `${omission.what} of the boot` })
+const ofBoot = (omission: Cassette.Omission) => ({ ...omission, what: `${omission.what}, at boot,` })
 
 /** For a route that opted out: its method, route and status, and nothing else. */
 const withheld = ({ traceId: _traceId, ...whole }: Cassette.Cassette): Cassette.Cassette => {

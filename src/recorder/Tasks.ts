@@ -28,7 +28,7 @@ export const wrap =
     const choice = sampling.enter(undefined)
     if (choice === undefined) return App.inRun(undefined, handler(input))
     const ledger = new Ledger(boot, settings)
-    const value = ledger.snapshot(() => input)
+    const value = ledger.snapshot(() => input, Value.encodeAnswer)
     const { kind, name } = task
 
     const finish = (exit: Exit.Exit<A, E>) => {

@@ -5,6 +5,7 @@ import type * as Cassette from "../cassette/Cassette.ts"
 import * as Value from "../cassette/Value.ts"
 import type { Fetch } from "../kernel/App.ts"
 import * as Message from "../kernel/Message.ts"
+import { lost } from "../kernel/Operation.ts"
 import * as Run from "../kernel/Run.ts"
 import type { Tape } from "../kernel/Tape.ts"
 import * as Assemble from "../recorder/Assemble.ts"
@@ -69,7 +70,9 @@ export type Handler = (input: any) => Effect.Effect<unknown, unknown>
 
 export const task = (handler: Handler, input: Cassette.TaskInput, run: Run.Run): Dispatched => {
   let result: Cassette.Outcome = {}
-  const exit = Run.within(run, () => Effect.runPromiseExit(Effect.suspend(() => handler(Value.decode(input.value)))))
+  const exit = Run.within(run, () =>
+    Effect.runPromiseExit(Effect.suspend(() => handler(Value.decode(input.value, { lost }))))
+  )
   return {
     done: exit.then((ended) => {
       Tasks.settle(run, ended)
