@@ -1,6 +1,6 @@
 /** Random values in the shape of a secret: its length, prefix, separators and alphabet, and nothing more. */
 import { Buffer } from "node:buffer"
-import { createHash, randomInt } from "node:crypto"
+import { randomInt } from "node:crypto"
 import { fromBinary, toBinary } from "./Encodings.ts"
 import type { Reason } from "./Rules.ts"
 import * as Shapes from "./Shapes.ts"
@@ -102,9 +102,15 @@ export const signature = (standIn: string, reason: Reason): string => {
   return `${reason.rule} ${standIn.length} ${reason.kind === "bytes" ? "" : layout}`
 }
 
-/** By which a later pass knows a stand-in from a secret. */
-export const mark = (standIn: string): string =>
-  createHash("sha256").update(standIn, "latin1").digest("hex").slice(0, 10)
+/** By which a later pass knows a stand-in from a secret. Not `node:crypto`: inside a replay that is a recorded call. */
+export const mark = (standIn: string): string => {
+  let [high, low] = [0x811c9dc5, 0x9e3779b9]
+  for (let at = 0; at < standIn.length; at++) {
+    high = Math.imul(high ^ standIn.charCodeAt(at), 0x01000193)
+    low = Math.imul(low ^ (low >>> 15) ^ high, 0x85ebca6b)
+  }
+  return ((high >>> 16) * 2 ** 32 + (low >>> 0)).toString(16).padStart(12, "0")
+}
 
 const nanoid = "useandom-26T198340PX75pxJACKVERYMINDBUSHWOLF_GQZbfghjklqvwyzrict"
 

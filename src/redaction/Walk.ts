@@ -54,7 +54,7 @@ export class Walk {
         return { ...this.#texts(note, place, ["name"]), value: this.value(note.value, own) }
       }),
       omitted: cassette.omitted.map((omission, index) =>
-        this.#texts(omission, root.part("omitted", index), ["what", "why"])
+        this.#texts(omission, root.part("omitted", index), ["what", "why", "fix"])
       )
     }
   }
@@ -82,7 +82,7 @@ export class Walk {
     const tag = json["$"]
     if (tag === "secret" || tag === "redacted") return { ...json, value: this.#marked(json, place) }
     if (opaqueTags.has(tag as string)) return json
-    const inner = tag === "error" ? this.#texts(json, place, ["message", "stack"]) : json
+    const inner = tag === "error" ? this.#texts(json, place, ["name", "message", "stack"]) : json
     const value = this.value(json["value"] ?? null, place)
     // What is dropped or masked is no longer of its type.
     return (tag === "bigint" || tag === "url") && place.reason?.as ? value : { ...inner, value }
@@ -100,6 +100,13 @@ export class Walk {
     return edits.length === 0 ? text : fromBinary(Encodings.apply(binary, edits))
   }
 
+  /** A key, or the name of a member or a route. It is mostly the app's own word, but may be data: `sessions[token]`. */
+  #name(name: string, place: Place) {
+    const pass = this.#pass
+    pass.word?.(name)
+    return this.#text(name, place, (text) => [...Text.shapes(text, place, pass), ...(pass.search?.(text) ?? [])])
+  }
+
   #texts<A extends object>(holder: A, place: Place, keys: ReadonlyArray<keyof A & string>): A {
     const present = keys.filter((key) => typeof holder[key] === "string")
     return {
@@ -114,7 +121,6 @@ export class Walk {
   }
 
   #object(json: Json.JsonObject, place: Place): Json.JsonObject {
-    const pass = this.#pass
     const sqlKey = Json.isArray(json["params"])
       ? ["sql", "query"].find((key) => typeof json[key] === "string")
       : undefined
@@ -141,9 +147,7 @@ export class Walk {
     }
     const result = {}
     for (const [key, value] of Object.entries(json)) {
-      pass.word?.(key)
-      const scanKey: Scan = (text) => [...Text.shapes(text, place, pass), ...(pass.search?.(text) ?? [])]
-      if (value !== undefined) Json.put(result, this.#text(key, place, scanKey), field(key, value))
+      if (value !== undefined) Json.put(result, this.#name(key, place), field(key, value))
     }
     return Bodies.withTrueLength(result, json["body"], (result as Json.JsonObject)["body"])
   }
@@ -261,6 +265,7 @@ export class Walk {
       ...entry,
       ...this.#values(rest, place),
       ...own,
+      op: this.#name(entry.op, place.part("op")),
       ...(feed && { stream: feed }),
       ...(feed && Json.isObject(own.value) && { value: Bodies.withTrueLength(own.value, stream.data, feed.data) })
     }
@@ -269,6 +274,7 @@ export class Walk {
   #request(input: Cassette.RequestInput, place: Place): Cassette.RequestInput {
     const pass = this.#pass
     for (const word of input.route?.match(/\w+/g) ?? []) pass.word?.(word)
+    const route = input.route && this.#name(input.route, place.part("route"))
     const names = new Map(Object.entries(input.params ?? {}).map(([name, value]) => [toBinary(value), name]))
     const segment = (value: string) =>
       names.has(value) ? Text.scan(value, place.part("params").child(names.get(value)!), pass) : []
@@ -280,7 +286,7 @@ export class Walk {
     const params = input.params && (this.value(input.params, place.part("params")) as Record<string, string>)
     const body = input.body && this.#feed(input.body, place.part("body"), input.headers)
     return Bodies.withTrueLength(
-      { ...input, url, headers, ...(params && { params }), ...(body && { body }) },
+      { ...input, url, headers, ...(route && { route }), ...(params && { params }), ...(body && { body }) },
       input.body?.data,
       body?.data
     )
