@@ -206,26 +206,22 @@ for (const [name, database] of Object.entries(databases)) {
 
     check(
       "afterCommit and invalidations wait for the outermost commit, and run outside it",
-      Effect.fnUntraced(
-        function* (sql) {
-          const log = []
-          const later = (word) =>
-            sql.afterCommit(Effect.orDie(Effect.map(ids(sql), (all) => void log.push([word, all]))))
-          yield* (yield* Reactivity.Reactivity).register(["item"], () => log.push("invalidated"))
-          yield* later("at once")
-          yield* steps(
-            later("outer"),
-            sql.withTransaction(later("inner")),
-            sql.withTransaction(Effect.andThen(later("undone"), Effect.fail("no"))),
-            Reactivity.mutation(add(sql, 2), ["item"]),
-            Effect.sync(() => log.push("last"))
-          ).pipe(sql.withTransaction)
-          yield* Effect.exit(sql.withTransaction(Effect.andThen(later("rolled back"), Effect.fail("no"))))
-          return log
-        },
-        Effect.scoped,
-        (effect) => Effect.provide(effect, Reactivity.layer)
-      ),
+      Effect.fnUntraced(function* (sql) {
+        const log = []
+        const later = (word) => sql.afterCommit(Effect.orDie(Effect.map(ids(sql), (all) => void log.push([word, all]))))
+        const reactivity = yield* Reactivity.Reactivity
+        reactivity.registerUnsafe(["item"], () => log.push("invalidated"))
+        yield* later("at once")
+        yield* steps(
+          later("outer"),
+          sql.withTransaction(later("inner")),
+          sql.withTransaction(Effect.andThen(later("undone"), Effect.fail("no"))),
+          Reactivity.mutation(add(sql, 2), ["item"]),
+          Effect.sync(() => log.push("last"))
+        ).pipe(sql.withTransaction)
+        yield* Effect.exit(sql.withTransaction(Effect.andThen(later("rolled back"), Effect.fail("no"))))
+        return log
+      }, Effect.provide(Reactivity.layer)),
       (log) => assert.deepEqual(log, [["at once", [1]], "last", ["outer", [1, 2]], ["inner", [1, 2]], "invalidated"])
     )
 
@@ -240,7 +236,7 @@ for (const [name, database] of Object.entries(databases)) {
           late(sql.afterCommit(Effect.void)),
           Effect.updateContext(late(sql.withTransaction(ids(sql))), Context.omit(sql.transactionService))
         ]).pipe(sql.withTransaction)
-        yield* Deferred.succeed(over)
+        yield* Deferred.succeed(over, undefined)
         return yield* Fiber.awaitAll(fibers)
       }),
       (result) => {
@@ -253,7 +249,7 @@ for (const [name, database] of Object.entries(databases)) {
       "an interruption in the middle of a transaction rolls it back",
       Effect.fnUntraced(function* (sql) {
         const written = yield* Deferred.make()
-        const work = steps(add(sql, 2), Deferred.succeed(written), Effect.never)
+        const work = steps(add(sql, 2), Deferred.succeed(written, undefined), Effect.never)
         const fiber = yield* Effect.forkChild(sql.withTransaction(sql.withTransaction(work)))
         yield* Deferred.await(written)
         yield* Fiber.interrupt(fiber)
@@ -268,10 +264,14 @@ for (const [name, database] of Object.entries(databases)) {
         Effect.gen(function* () {
           const [inside, leave] = [yield* Deferred.make(), yield* Deferred.make()]
           const first = yield* Effect.forkChild(
-            sql.withTransaction(steps(add(sql, 2), Deferred.succeed(inside), Deferred.await(leave)))
+            sql.withTransaction(steps(add(sql, 2), Deferred.succeed(inside, undefined), Deferred.await(leave)))
           )
           yield* Deferred.await(inside)
-          yield* steps(Effect.timeout(sql.withTransaction(add(sql, 3)), 5), Deferred.succeed(leave), Fiber.join(first))
+          yield* steps(
+            Effect.timeout(sql.withTransaction(add(sql, 3)), 5),
+            Deferred.succeed(leave, undefined),
+            Fiber.join(first)
+          )
           yield* sql.withTransaction(add(sql, 4))
         }).pipe(sql.withTransaction, Effect.andThen(ids(sql))),
       (left) => assert.deepEqual(left, [1, 2, 4])

@@ -59,11 +59,22 @@ const takeInRun = (queue: string, take: (f: (job: Job) => Work) => Work, handle:
     )
   })
 
+/** The live queue decodes, so that it still dead-letters a bad payload, and hands over both forms. */
+const bothForms = (decode: (payload: unknown) => Effect.Effect<unknown, Schema.SchemaError, unknown>) =>
+  Schema.decodeTo(Schema.Any, {
+    encode: SchemaGetter.passthrough(),
+    decode: SchemaGetter.transformEffect((payload: unknown) =>
+      Effect.mapBoth(decode(payload), { onSuccess: (value) => ({ payload, value }), onFailure: ({ issue }) => issue })
+    )
+  })(Schema.Unknown)
+
 const wrap = (live: Factory, offline: boolean): Factory => {
   // A job has no room for metadata, so only this process knows which run queued it.
   const parents = new Map<string, string>()
+  // One iterator for good: a new one would first step over every entry that was deleted.
+  const oldest = parents.keys()
   const remember = (job: string, parent: string) => {
-    if (parents.set(job, parent).size > maxParents) parents.delete(parents.keys().next().value!)
+    if (parents.set(job, parent).size > maxParents) parents.delete(oldest.next().value!)
   }
 
   const make = Effect.fnUntraced(function* (options: Parameters<Factory["make"]>[0]): Effect.fn.Return<Queue> {
@@ -71,14 +82,9 @@ const wrap = (live: Factory, offline: boolean): Factory => {
     const codec = Schema.toCodecJson(options.schema)
     const encode = Schema.encodeUnknownEffect(codec)
     const decode = Schema.decodeUnknownEffect(codec)
-    // The live queue decodes, so that it still dead-letters a bad payload, and hands over both forms.
-    const schema = Schema.decodeTo(Schema.Any, {
-      encode: SchemaGetter.passthrough(),
-      decode: SchemaGetter.transformEffect((payload: unknown) =>
-        Effect.mapBoth(decode(payload), { onSuccess: (value) => ({ payload, value }), onFailure: ({ issue }) => issue })
-      )
-    })(Schema.Unknown)
-    const queue: Queue = offline ? Seam.absent("queue") : yield* App.inRun(undefined, live.make({ ...options, schema }))
+    const queue: Queue = offline
+      ? Seam.absent("queue")
+      : yield* App.inRun(undefined, live.make({ ...options, schema: bothForms(decode) }))
     const task: App.Task<Job> = { kind: "job", name, parent: ({ id }) => parents.get(`${name} ${id}`) }
 
     return {
@@ -86,9 +92,12 @@ const wrap = (live: Factory, offline: boolean): Factory => {
       offer: (value, settings) =>
         Effect.flatMap(encode(value), (payload) => {
           const run = Run.current()
-          const link = (id: string) => Effect.sync(() => run && run.boot !== run && remember(`${name} ${id}`, run.id))
+          const link = (id: string) => {
+            if (run && run.boot !== run) remember(`${name} ${id}`, run.id)
+            return id
+          }
           return Perform.effect(Offer, { queue: name, payload, ...settings }, () =>
-            Effect.tap(queue.offer(payload, settings), link)
+            Effect.map(queue.offer(payload, settings), link)
           )
         }),
       take: (f) =>

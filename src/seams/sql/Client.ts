@@ -10,6 +10,7 @@ import type { SqlError } from "effect/sql/SqlError"
 import * as Stream from "effect/Stream"
 import type { Operation } from "../../kernel/Operation.ts"
 import * as Perform from "../../kernel/Perform.ts"
+import * as Seam from "../../kernel/Seam.ts"
 import * as Calls from "./Calls.ts"
 import * as Driver from "./Driver.ts"
 import * as Lease from "./Lease.ts"
@@ -22,6 +23,8 @@ const Batch = Calls.query("batch")
 const Rows = Calls.query("stream")
 const Reservation = [Calls.command("reserve"), Calls.command("release")] as const
 
+type Args = Record<string, unknown>
+
 /** Where statements go, and what tells them apart from the same statements elsewhere. */
 interface Route {
   readonly acquirer: Acquirer
@@ -30,16 +33,16 @@ interface Route {
   level(context: Context.Context<never>): Transactions.Level | undefined
 }
 
-const place = (args: object, route: Route, level: Transactions.Level | undefined, context: Context.Context<never>) =>
-  Object.assign(
-    args,
-    route.identity,
-    level && { transaction: level.depth },
-    Context.get(context, SqlClient.SafeIntegers) && { safeIntegers: true }
-  )
+/** Adds to `args` where the statement is sent, and how its integers are read. */
+const place = (args: Args, route: Route, level: Transactions.Level | undefined, context: Context.Context<never>) => {
+  Object.assign(args, route.identity)
+  if (level) args["transaction"] = level.depth
+  if (Context.get(context, SqlClient.SafeIntegers)) args["safeIntegers"] = true
+  return args
+}
 
 const connect = (route: Route): Connection => {
-  const send = <A>(op: Operation, args: object, use: (live: Connection) => Effect.Effect<A, SqlError>) =>
+  const send = <A>(op: Operation, args: Args, use: (live: Connection) => Effect.Effect<A, SqlError>) =>
     Effect.withFiber(({ context }) => {
       const level = route.level(context)
       return Perform.effect(op, place(args, route, level, context), () => Transactions.join(level, route.borrower(use)))
@@ -86,18 +89,27 @@ export const make = Effect.fnUntraced(function* (
   origin: Calls.Origin
 ): Effect.fn.Return<SqlClient.SqlClient, never, Scope.Scope> {
   const driver = live ? Driver.fromLive(live, origin) : Driver.fromTape(options, origin)
-  const connection = connect({ ...driver, identity: origin, level: (context) => Transactions.current(client, context) })
+  const connection: Connection = connect({
+    ...driver,
+    identity: origin,
+    level: (context) => Transactions.current(client, context)
+  })
   // The app's own `Reactivity.layer`, if it has one, is memoised to this instance, as it would be to a driver's.
   const memoMap = Context.getOrElse(yield* Effect.context(), Layer.CurrentMemoMap, Layer.makeMemoMapUnsafe)
   const reactivity = yield* Layer.buildWithMemoMap(Reactivity.layer, memoMap, yield* Effect.scope)
-  const build = Effect.provideContext(
+  const client = yield* Effect.provideContext(
     SqlClient.make({ ...driver, acquirer: Effect.succeed(connection), borrower: (use) => use(connection) }),
     reactivity
   )
-  const stock = live ?? (yield* build)
+  // Transactions are never under `client`'s own key, so a statement takes the same steps inside one as outside.
+  const stock: Transactions.Stock = live ?? {
+    afterCommit: client.afterCommit,
+    transactionService: Context.Service(`${client.transactionService.key}/replayed`),
+    withTransaction: (body) => Seam.absent<Transactions.Stock>("sql").withTransaction(body)
+  }
 
   const reserve = Effect.map(
-    Lease.scoped(Reservation, origin, () => stock.reserve),
+    Lease.scoped(Reservation, origin, () => (live ?? Seam.absent<SqlClient.SqlClient>("sql")).reserve),
     (lease) =>
       connect({
         acquirer: lease.live,
@@ -106,8 +118,5 @@ export const make = Effect.fnUntraced(function* (
         level: () => undefined
       })
   )
-  const client: SqlClient.SqlClient = Object.assign(yield* build, Transactions.make(stock, origin, connection), {
-    reserve
-  })
-  return client
+  return Object.assign(client, Transactions.make(stock, origin, connection), { reserve })
 })

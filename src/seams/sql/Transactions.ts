@@ -33,9 +33,12 @@ export interface Level {
   replayed?: boolean
 }
 
+/** The part of a client that has to do with transactions. */
+export type Stock = Pick<SqlClient.SqlClient, "withTransaction" | "afterCommit" | "transactionService">
+
 const levels = new WeakMap<object, Level>()
 
-export const current = (client: SqlClient.SqlClient, context: Context.Context<never>): Level | undefined => {
+export const current = (client: Stock, context: Context.Context<never>): Level | undefined => {
   const state = Context.getOrUndefined(context, client.transactionService)
   return state && levels.get(state)
 }
@@ -50,11 +53,7 @@ export const join = <A, E, R>(
 const hasEnded = (level: Level | undefined): boolean => level !== undefined && (level.ended || hasEnded(level.parent))
 
 /** `client` is the live one, or in a replay one that never begins a transaction. */
-export const make = (
-  client: SqlClient.SqlClient,
-  origin: Calls.Origin,
-  connection: Connection
-): Pick<SqlClient.SqlClient, "withTransaction" | "afterCommit" | "transactionService"> => {
+export const make = (client: Stock, origin: Calls.Origin, connection: Connection): Stock => {
   const key = client.transactionService
 
   const afterCommit = <R>(effect: Effect.Effect<void, never, R>) =>
@@ -86,7 +85,7 @@ export const make = (
     Effect.uninterruptibleMask((restore) =>
       Effect.withFiber(({ context }) => {
         const parent = current(client, context)
-        const lease = new Lease<Context.Context<never>>((use) =>
+        const lease = new Lease<Context.Context<never>>(context, (use) =>
           join(parent, client.withTransaction(Effect.flatMap(Effect.context(), use)))
         )
         const level: Level = { depth: (parent?.depth ?? 0) + 1, parent, lease, callbacks: [], ended: false }
@@ -97,18 +96,15 @@ export const make = (
           level.ended = true
           return lease.close(exit._tag === "Success" ? keep : undo, args, exit)
         }
-        return restore(lease.open(open, sql === undefined ? args : { ...args, sql })).pipe(
-          Effect.onInterrupt(() => close(Exit.interrupt())),
-          Effect.flatMap(() =>
-            Effect.onExit(
-              Effect.updateContext(
-                restore(body),
-                (_: Context.Context<R>) => enter(level, context) as Context.Context<R>
-              ),
-              close
-            )
-          ),
-          Effect.tap(() => Effect.forEach(level.callbacks, afterCommit, { discard: true }))
+        const inside = (_: Context.Context<R>) => enter(level, context) as Context.Context<R>
+        const opened = Effect.onInterrupt(restore(lease.open(open, sql === undefined ? args : { ...args, sql })), () =>
+          close(Exit.interrupt())
+        )
+        const closed = Effect.flatMap(opened, () => Effect.onExit(Effect.updateContext(restore(body), inside), close))
+        return Effect.flatMap(closed, (result) =>
+          level.callbacks.length === 0
+            ? Effect.succeed(result)
+            : Effect.as(Effect.forEach(level.callbacks, afterCommit, { discard: true }), result)
         )
       })
     )
