@@ -64,11 +64,18 @@ const toHeaders = (pairs: Pairs) => {
 }
 
 const limit = { maxOutputLength: maxBytes }
+
+/** Brotli has no signature, and text such as "3 items" reads as an empty stream, which takes 3 bytes at most. */
+const unbrotli = (bytes: Uint8Array) => {
+  const decoded = zlib.brotliDecompressSync(bytes, limit)
+  return decoded.length === 0 && bytes.length > 3 ? bytes : decoded
+}
+
 const decoders = new Map<string, (bytes: Uint8Array) => Uint8Array>([
   ["gzip", (bytes) => zlib.gunzipSync(bytes, limit)],
   ["deflate", (bytes) => (bytes[0]! % 16 === 8 ? zlib.inflateSync : zlib.inflateRawSync)(bytes, limit)],
-  ["br", (bytes) => zlib.brotliDecompressSync(bytes, limit)],
-  ["zstd", (bytes) => zlib.zstdDecompressSync(bytes, limit)]
+  ["br", unbrotli],
+  ["zstd", (bytes) => (bytes[0] === 0x28 && bytes[1] === 0xb5 ? zlib.zstdDecompressSync(bytes, limit) : bytes)]
 ])
 
 /** Many tools decode a body and keep its header, so bytes that are not in the named coding come back as they are. */

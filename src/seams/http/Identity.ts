@@ -48,13 +48,18 @@ const field = ({ name, value, filename, type, size, digest }: Json.JsonObject) =
 const exact = (_key: string, value: unknown, context?: { readonly source?: string }) =>
   Number.isInteger(value) && !Number.isSafeInteger(value) ? { $: "bigint", value: context?.source } : value
 
+/** Some tools record a form before their client labels it, and `fetch` labels any string as plain text. */
+const isForm = (text: string, type: string) =>
+  /urlencoded/i.test(type) ||
+  (/^(text\/plain|$)/i.test(type) && text.split("&").every((pair) => /^[^\s=]+=[\w%+.~*-]*$/.test(pair)))
+
 const bodyOf = (body: Json.Json, type: string): readonly ["form" | "body" | "raw", Json.Json] => {
   if (!Body.is(body)) return ["form", fields((body as { parts: Array<Json.JsonObject> }).parts.map(field))]
   if (!("text" in body)) return ["raw", body]
   const { text } = body
   const json = /json/i.test(type) || /^\s*[[{]/.test(text) ? Json.tryParse(text) : undefined
   if (json !== undefined) return ["body", /\d{16}/.test(text) ? JSON.parse(text, exact) : json]
-  return /urlencoded/i.test(type) ? ["form", fields(new URLSearchParams(text))] : ["raw", text]
+  return isForm(text, type) ? ["form", fields(new URLSearchParams(text))] : ["raw", text]
 }
 
 const without = (json: Json.Json, ignored: ReadonlyArray<JsonPath.JsonPath>, path: Json.Path = []): Json.Json => {
