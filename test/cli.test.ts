@@ -1,5 +1,5 @@
 import assert from "node:assert/strict"
-import { existsSync, readdirSync, rmSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs"
 import { after, before, test } from "node:test"
 import { assertExit, main, project } from "./support/cli/project.ts"
 import { until } from "./support/harness.ts"
@@ -11,21 +11,19 @@ const hostileId = "../a'b"
 const escapes = /(?![\n\t])\p{Cc}/u
 
 before(async () => assertExit(await run(current, ["record.ts"], app), 0))
-after(() => [app, bare].forEach(({ cwd }) => rmSync(cwd, { recursive: true })))
+after(() => Promise.all([app.remove(), bare.remove()]))
 
 const fileOf = (id) =>
   `${app.cwd}/.cassettes/${readdirSync(`${app.cwd}/.cassettes`).find((name) => name.startsWith(`${id}_`))}`
 
-const here = (...args) => run(current, [main, ...args], app)
-
-const edited = async (file, from, to, check) => {
-  const original = app.read(file)
-  app.edit(file, from, to)
-  try {
-    await check()
-  } finally {
-    app.write(file, original)
-  }
+let variants = 0
+/** The flags for a copy of the app with one change, in its code or in its configuration. */
+const changed = (file, from, to) => {
+  const folder = `variant-${++variants}`
+  mkdirSync(`${app.cwd}/${folder}`)
+  for (const name of ["app.ts", "cassette.config.ts"]) app.write(`${folder}/${name}`, app.read(name))
+  app.edit(`${folder}/${file}`, from, to)
+  return ["--config", `${folder}/cassette.config.ts`]
 }
 
 test("every command has help with an example, which --json gives as one value", async () => {
@@ -33,10 +31,12 @@ test("every command has help with an example, which --json gives as one value", 
   const names = Array.from(json.help.matchAll(/^ {2}([a-z]+) {2}/gm), ([, name]) => name)
   assert.deepEqual(new Set(names), new Set(readdirSync(`${root}src/cli/commands`).map((file) => file.slice(0, -3))))
   for (const name of names) {
-    const { code, stdout } = await run("bun", [main, "--json", name, "--help"], bare)
+    const { code, stdout } = await bare.cli("--json", name, "--help")
     assert.equal(code, 0, stdout)
     assert.match(JSON.parse(stdout).help, new RegExp(`--config FILE[^]*Example:\\n {2}cassette ${name}`))
   }
+  assertExit(await bare.cli("help", "list"), 0, /--since/)
+  assertExit(await bare.spawn("--version"), 0, /^\d+\.\d+\.\d+/)
 })
 
 test("a mistake gets one line that says what to do, and exits 2", async () => {
@@ -50,7 +50,9 @@ test("a mistake gets one line that says what to do, and exits 2", async () => {
     [bare, ["list", "--since", "7"], /such as 30m/],
     [bare, ["test", "x", "--runner", "jest"], /bun, node, deno, vitest/],
     [bare, ["verify", "--shard", "3/2"], /2\/5/],
-    [bare, ["verify", ".", "--check-only"], /no cassettes/]
+    [bare, ["verify", ".", "--check-only"], /no cassettes/],
+    [bare, ["stale"], /no cassettes in test.cassettes/],
+    [bare, ["import", "absent.har", "--out", "a.json"], /^There is no file or folder absent.har/]
   ]
   for (const [where, args, advice] of mistakes) {
     const { code, json, stderr } = await where.json(...args)
@@ -61,17 +63,15 @@ test("a mistake gets one line that says what to do, and exits 2", async () => {
 })
 
 test("stdout is one whole JSON value, whatever the app logs, with flags on either side", async () => {
-  const { code, stdout, stderr } = await here("--json", "--config", "cassette.config.ts", "replay", "large")
+  const { code, stdout, stderr } = await app.spawn("--json", "--config", "cassette.config.ts", "replay", "large")
   assert.equal(code, 0)
   assert.ok(JSON.parse(stdout).actual.response.body.text.length > 500_000)
   assert.match(stderr, /counting[^]*written[^]*reproduced/)
 })
 
 test("a call that the app does not await is reported, and does not end the command", async () => {
-  await edited("app.ts", "const count =", 'void run(stock.count("aside"))\nconst count =', async () => {
-    const { code, json } = await app.json("replay", "tea-1")
-    assert.deepEqual([code, json.verdict], [1, "diverged"])
-  })
+  const aside = changed("app.ts", "const count =", 'void run(stock.count("aside"))\nconst count =')
+  assertExit(await app.spawn("replay", "tea-1", ...aside), 1, /^diverged/)
 })
 
 test("recorded text sends no escape codes, and another release is named", async () => {
@@ -134,23 +134,21 @@ test("verify groups equal differences, shards, and writes JUnit", async () => {
   )
   const files = shards.flatMap(({ json }) => json.results.map(({ file }) => file))
   assert.deepEqual([files.length, new Set(files).size], [6, 6])
-  await edited("app.ts", "stock.count(sku),", "stock.count(`new ${sku}`),", async () => {
-    const { code, json } = await app.json("verify", ".cassettes", "--junit", "out/report.xml")
-    assert.deepEqual([code, json.findings.map((finding) => finding.files.length)], [1, [5]])
-    assert.match(app.read("out/report.xml"), /tests="6" failures="5"/)
-    assert.doesNotMatch(app.read("out/report.xml"), escapes)
-  })
+  const renamed = changed("app.ts", "stock.count(sku),", "stock.count(`new ${sku}`),")
+  const { code, json } = await app.json("verify", ".cassettes", "--junit", "out/report.xml", ...renamed)
+  assert.deepEqual([code, json.findings.map((finding) => finding.files.length)], [1, [5]])
+  assert.match(app.read("out/report.xml"), /tests="6" failures="5"/)
+  assert.doesNotMatch(app.read("out/report.xml"), escapes)
 })
 
 test("replay --live needs --force for a POST and for a job", async () => {
   const job = (await app.json("list")).json.at(-1).id
-  await edited("cassette.config.ts", "allowLive: false", "allowLive: true", async () => {
-    assertExit(await app.cli("replay", "tea-1", "--live"), 0, /live services/)
-    for (const id of ["posted", job]) {
-      assertExit(await app.cli("replay", id, "--live"), 2, /--force/)
-      assertExit(await app.cli("replay", id, "--live", "--force"), 0, /live services/)
-    }
-  })
+  const live = ["--live", ...changed("cassette.config.ts", "allowLive: false", "allowLive: true")]
+  assertExit(await app.cli("replay", "tea-1", ...live), 0, /live services/)
+  for (const id of ["posted", job]) {
+    assertExit(await app.cli("replay", id, ...live), 2, /--force/)
+    assertExit(await app.cli("replay", id, ...live, "--force"), 0, /live services/)
+  }
 })
 
 const runners = {
@@ -161,7 +159,7 @@ const runners = {
 }
 
 for (const [runner, command] of Object.entries(runners)) {
-  const skip = !command || (current !== "bun" && current !== runner)
+  const skip = !command || current !== (runner === "vitest" ? "node" : runner)
   test(`tests generated for ${runner} pass, for a request and a job with hostile text`, { skip }, async () => {
     const job = (await app.json("list")).json.at(-1).id
     const generate = async (id) =>
@@ -179,27 +177,28 @@ test("test overwrites neither an edited test nor another recording, and copies n
   assertExit(await app.cli("test", "tea"), 2, /was edited/)
   assert.match(app.read(json.test), /mine/)
   assertExit(await app.cli("test", "old", "--name", "tea-1"), 2, /another recording/)
-  await edited("cassette.config.ts", "release:", 'redact: { secret: ["count"] }, release:', async () => {
-    assertExit(await app.cli("test", "posted"), 1, /cassette redact/)
-    assert.ok(!existsSync(`${app.cwd}/test/cassettes/posted.cassette.json`))
-  })
+  const strict = changed("cassette.config.ts", "release:", 'redact: { secret: ["count"] }, release:')
+  assertExit(await app.cli("test", "posted", ...strict), 1, /cassette redact/)
+  assert.ok(!existsSync(`${app.cwd}/test/cassettes/posted.cassette.json`))
 })
 
-test("init writes the configuration and the .gitignore line, once", async () => {
+test("init writes the configuration and the .gitignore line, once", async (t) => {
   const fresh = project()
+  t.after(fresh.remove)
   fresh.write(".gitignore", "dist")
   assert.deepEqual((await fresh.json("init")).json.written, ["cassette.config.ts", ".gitignore"])
   fresh.write("cassette.config.ts", "// mine")
   assertExit(await fresh.cli("init"), 0, /Recorder\.layer/)
   assert.deepEqual([fresh.read(".gitignore"), fresh.read("cassette.config.ts")], ["dist\n.cassettes/\n", "// mine"])
-  rmSync(fresh.cwd, { recursive: true })
 })
 
 test("replay --watch runs again on save", async () => {
-  const { child, output, exited } = launch([...runtimes[current], main, "replay", "tea-1", "--watch"], app)
+  const config = changed("app.ts", "{ count,", "{ count: count,")
+  const { child, output, exited } = launch([...runtimes[current], main, "replay", "tea-1", "--watch", ...config], app)
   try {
     await until(() => output.stdout.includes("reproduced"))
-    await edited("app.ts", "{ count,", "{ count: 0,", () => until(() => output.stdout.includes("mismatch")))
+    app.edit(`variant-${variants}/app.ts`, "count: count", "count: 0")
+    await until(() => output.stdout.includes("mismatch"))
   } finally {
     child.kill()
     await exited
@@ -209,9 +208,9 @@ test("replay --watch runs again on save", async () => {
 test("a pause, as at a breakpoint, trips no timeout", async () => {
   // The pause falls in work that no seam sees, and lasts longer than a replay waits in silence.
   const pause = `await import("node:fs/promises").then((fs) => fs.stat(".")).then(async () => {
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500)
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100)
     await (await import("node:fs/promises")).stat(".")
   })
   const count =`
-  await edited("app.ts", "const count =", pause, async () => assertExit(await here("replay", "tea-1"), 0))
+  assertExit(await app.cli("replay", "tea-1", ...changed("app.ts", "const count =", pause)), 0)
 })

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict"
-import { readFileSync, rmSync } from "node:fs"
+import { readFileSync } from "node:fs"
 import { after, test } from "node:test"
-import { assertExit, main, project } from "./support/cli/project.ts"
-import { current, launch, root, run, runtimes } from "./support/runtimes.ts"
+import { assertExit, project } from "./support/cli/project.ts"
+import { launch, root, run, runtimes } from "./support/runtimes.ts"
 
 const shop = project("examples/shop")
-after(() => rmSync(shop.cwd, { recursive: true }))
+after(() => shop.remove())
 
 const side = (lines, sign) => lines.flatMap((line) => (line.startsWith(sign) ? line.slice(1) : [])).join("\n")
 
@@ -17,12 +17,15 @@ test("the tutorial's commands take the shop from a failure to a fix, and catch t
   const ran = []
   for (const [, language, block] of page.matchAll(/^```(sh|diff)\n(.*?)\n```/gms)) {
     const lines = block.split("\n")
-    if (language === "diff") shop.edit("orders.ts", side(lines, "-"), side(lines, "+"))
+    if (language === "diff") {
+      shop.edit("orders.ts", side(lines, "-"), side(lines, "+"))
+      await shop.stop()
+    }
     for (const line of language === "sh" ? lines : []) {
       const [command, failure] = line.split(" # fails: ")
       const [program, ...args] = command.match(/'.*?'|\S+/g).map((word) => word.replaceAll("'", ""))
       const { code, stdout, stderr } = await (program === "cassette"
-        ? run(current, [main, ...args], shop)
+        ? shop.cli(...args)
         : launch([...runtimes.bun, ...args], shop).exited)
       assert.equal(code !== 0, failure !== undefined, `${line}\n${stdout}${stderr}`)
       assert.ok((stdout + stderr).includes(failure ?? ""), `${line}\n${stdout}${stderr}`)

@@ -10,7 +10,8 @@ import { after, test } from "node:test"
 import * as zlib from "node:zlib"
 import * as Export from "../src/formats/Export.ts"
 import * as Import from "../src/formats/Import.ts"
-import { current, root, run } from "./support/runtimes.ts"
+import { session } from "./support/cli/project.ts"
+import { root } from "./support/runtimes.ts"
 
 const folder = mkdtempSync(join(tmpdir(), "cassette-import-"))
 after(() => rmSync(folder, { recursive: true }))
@@ -25,7 +26,8 @@ const replaying = (cassette, body) => {
   return TestCassette.run("played", body, { file, mode: "replay" })
 }
 const play = (file, body) => replaying(read(file), body)
-const cli = (...args) => run(current, ["src/cli/main.ts", ...args])
+const { cli, stop } = session()
+after(stop)
 
 const url = "http://api.test/things"
 const named = (pairs) => pairs.map(([name, value]) => ({ name, value }))
@@ -87,6 +89,9 @@ test("HAR: bodies come back as the client would have read them", async () => {
     [entry({ content: base64(zlib.gzipSync("a file")) }), zlib.gzipSync("a file")],
     [coded("gzip", { text: "hello" }), "hello"],
     [coded("br", base64(binary)), binary],
+    [coded("br", base64(Buffer.from("3 items"))), "3 items"],
+    [coded("br", base64(zlib.brotliCompressSync(""))), ""],
+    [coded("zstd", base64(Buffer.from("decoded"))), "decoded"],
     [coded("gzip", { text: '["d41d8cd98f00b204"]' }), '["d41d8cd98f00b204"]'],
     [coded("gzip", { text: chunks("hex") }), "hello"],
     [coded("gzip", { text: chunks("base64"), encoding: "base64" }), "hello"],

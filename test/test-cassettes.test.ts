@@ -1,8 +1,11 @@
 import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import { Clock, Effect, Layer, Random } from "effect"
-import { Cassette, HttpSeam, Seams } from "effect-cassette"
+import { Cassette, HttpSeam, Mailer, MailSeam, Seams, SqlSeam } from "effect-cassette"
 import { TestCassette } from "effect-cassette/testing"
-import { HttpClient } from "effect/http"
+import { FetchHttpClient, HttpClient } from "effect/http"
+import { SqlClient } from "effect/sql"
+import { sign, verify } from "hono/jwt"
+import * as fc from "fast-check"
 import assert from "node:assert/strict"
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
@@ -10,14 +13,18 @@ import { basename, dirname, join } from "node:path"
 import { after, test } from "node:test"
 import { gunzipSync } from "node:zlib"
 import OpenAI from "openai"
+import { session } from "./support/cli/project.ts"
 import { upstream } from "./support/http/upstream.ts"
 import { answering, ask } from "./support/probe.ts"
 import { current, launch, root, run as spawn, runtimes } from "./support/runtimes.ts"
+import { sqlite } from "./support/sql/databases.ts"
 
 const { url, received, state, close } = await upstream()
 const dir = mkdtempSync(join(tmpdir(), "cassettes-"))
-after(() => {
+const { json: cli, stop } = session()
+after(async () => {
   close()
+  await stop()
   rmSync(dir, { recursive: true })
 })
 
@@ -51,7 +58,6 @@ const edit = (name, change) => {
   const { checksum: _checksum, ...cassette } = JSON.parse(textOf(name))
   writeFileSync(pathOf(name), Cassette.stringify(change(cassette)))
 }
-const cli = (...args) => spawn(current, ["src/cli/main.ts", ...args, "--json"])
 
 /** The paths that reached the server during `work`. */
 const sentBy = async (work) => {
@@ -233,6 +239,9 @@ it("stale entries are enforced by variable, and listed by the command", async ()
   await withEnv({ CASSETTE_STALE: "enforce" }, () => assert.rejects(run("old", getAll(), options), /2020-01-01 .*\/a$/))
   const { code, stdout } = await cli("stale", pathOf("old"))
   assert.deepEqual([code, JSON.parse(stdout).map(({ call }) => call)], [1, [`http.request GET ${url}/a`]])
+  const olderThan = async (days) => (await cli("stale", pathOf("old"), "--days", days)).json
+  assert.deepEqual([(await olderThan("0")).length, (await olderThan("1")).length, await olderThan("99999")], [2, 1, []])
+  assert.match((await olderThan("soon")).error, /needs a number/)
 })
 
 it("a selector records its entries again, in their places, unless they are locked", async () => {
@@ -253,7 +262,92 @@ it("a selector records its entries again, in their places, unless they are locke
   assert.equal((await cli("unlock", pathOf("again"), "--entry", "9")).code, 2)
   await cli("unlock", pathOf("again"))
   assert.deepEqual(await again("@first"), [5, 4, 5])
+  assert.equal((await cli("lock", pathOf("again"), "--host", "*.elsewhere.example")).code, 2)
+  const { json: locked } = await cli("lock", pathOf("again"), "--host", new URL(other.url).host)
+  assert.deepEqual(
+    locked.map(({ entry }) => entry),
+    [1]
+  )
+  assert.deepEqual(await again("all"), [6, 4, 6])
   other.close()
+})
+
+it("a selector records one host again, and replays the SQL and the mail around it", async () => {
+  const mails = []
+  const live = Layer.mergeAll(
+    sqlite(),
+    FetchHttpClient.layer,
+    Layer.succeed(Mailer.Mailer, { send: (message) => Effect.sync(() => void mails.push(message)) })
+  )
+  const cassettes = TestCassette.make({
+    dir,
+    seams: Seams.make(SqlSeam.make(), HttpSeam.make(), MailSeam.make()),
+    live
+  })
+  const program = Effect.gen(function* () {
+    const sql = yield* SqlClient.SqlClient
+    const draw = Effect.map(sql`SELECT random() % 1000000000 AS n`, ([{ n }]) => n)
+    const drawn = [yield* draw, yield* sql.withTransaction(draw)]
+    const { value } = yield* (yield* HttpClient.get(`${url}/a`)).json
+    yield* (yield* Mailer.Mailer).send({ from: "a@a.example", to: "b@a.example", subject: "Hi", text: "Hello" })
+    return { drawn, value }
+  })
+  const again = (selector, options) => {
+    state.value++
+    return withEnv({ CASSETTE_RERECORD: selector }, () =>
+      Effect.runPromise(cassettes.effect("mixed", program, options))
+    )
+  }
+  const strictly = { allPlayed: true, inOrder: true }
+  const first = await again("")
+  const second = await again("@127.0.0.1")
+  assert.deepEqual([second, mails.length], [{ drawn: first.drawn, value: first.value + 1 }, 1])
+  assert.deepEqual(await again("", strictly), second)
+
+  await cli("lock", pathOf("mixed"), "--host", "127.0.0.1")
+  const third = await again("all")
+  assert.deepEqual([third.value, mails.length], [second.value, 2])
+  assert.ok(third.drawn.every((n, at) => n !== first.drawn[at]))
+  assert.deepEqual(await again("", strictly), third)
+
+  const ops = () => JSON.parse(textOf("mixed")).ledger.map(({ seam, op }) => `${seam}.${op}`)
+  const before = ops()
+  await cli("unlock", pathOf("mixed"))
+  await cli("lock", pathOf("mixed"), "--entry", String(before.lastIndexOf("sql.execute")))
+  const fourth = await again("all")
+  assert.deepEqual([fourth.drawn[0] === third.drawn[0], fourth.drawn[1], ops()], [false, third.drawn[1], before])
+  assert.deepEqual(await again("", strictly), fourth)
+})
+
+it("any selector records the entries that it names or none, and never fails", async () => {
+  await run("fuzz", getAll("/a"))
+  const pieces = fc.oneof(
+    fc.constantFrom("@", ",", "*", " ", "fuzz", "all", "__proto__", "constructor"),
+    fc.string({ maxLength: 3 })
+  )
+  const selectors = fc.array(pieces, { maxLength: 6 }).map((list) => list.join(""))
+  const sentFor = (CASSETTE_RERECORD) =>
+    sentBy(() =>
+      withEnv({ CASSETTE_RERECORD }, () => run("fuzz", getAll("/a"), { providers: { local: { hosts: ["127.*"] } } }))
+    )
+  for (const selector of await fc.sample(selectors, { seed: 1, numRuns: 60 })) {
+    const sent = await sentFor(selector)
+    assert.deepEqual(sent, /\*|fuzz|all/.test(selector) && sent.length > 0 ? ["/a"] : [], selector)
+  }
+  for (const selector of ["f*z", " other , fuzz", "f*@local", "@*.0.1"])
+    assert.deepEqual(await sentFor(selector), ["/a"])
+  for (const selector of ["fuz", "f.zz", "fuzz@", "@constructor", `${"*".repeat(200)}!`])
+    assert.deepEqual(await sentFor(selector), [])
+})
+
+it("with `crypto`, a masked token still verifies", async () => {
+  const key = "0123456789abcdef-signing-key"
+  const token = await sign({ sub: "ada" }, key, "HS256")
+  const body = async () => (await verify((await get("/a", { headers: { "x-tag": token } })).tag, key, "HS256")).sub
+  for (const crypto of [true, false]) assert.equal(await run(`crypto-${crypto}`, body, { crypto }), "ada")
+  assert.equal(await run("crypto-true", body, { crypto: true }), "ada")
+  await assert.rejects(run("crypto-false", body), /signature/)
+  for (const secret of [key, token.split(".")[2]]) assert.ok(!textOf("crypto-true").includes(secret))
 })
 
 it("the same traffic again changes only the date and the checksum", async () => {
@@ -278,6 +372,8 @@ it("a cassette that was edited by hand stays usable, and a damaged one is refuse
   await run("edited", getAll("/a"))
   writeFileSync(pathOf("edited"), textOf("edited").replace(`${url}/a`, `${url}/b`))
   await run("edited", getAll("/b"), { allPlayed: true })
+  for (const command of [["show"], ["verify", "--check-only"]])
+    assert.equal((await cli(...command, pathOf("edited"))).code, 0)
   writeFileSync(pathOf("edited"), textOf("edited").slice(0, 200))
   await assert.rejects(run("edited", getAll("/b")), /edited.cassette.json: The file is damaged/)
 })
@@ -324,6 +420,29 @@ it("a large body is one verified file, for as long as it is referenced", async (
   await assert.rejects(run("large", twice), /is damaged/)
   await run("large", getAll("/a"), { mode: "record" })
   assert.equal(existsSync(folder), false)
+})
+
+it("the commands see a large body, and keep it beside the cassette", async () => {
+  const text = `${"some text ".repeat(110_000)}plum-4711`
+  const send = () => get("/a", { method: "POST", body: JSON.stringify({ text, fruit: "quince-4711" }) })
+  await run("seen", async () => [await send(), await (await fetch(`${url}/bytes?size=1100000`)).text()])
+  const [file, page, config] = [pathOf("seen"), join(dir, "seen.html"), join(dir, "strict.config.mjs")]
+  const [sent, got] = (await cli("export", file)).json.log.entries
+  assert.deepEqual([JSON.parse(sent.request.postData.text).text, got.response.content.text.length], [text, 1_100_000])
+  assert.match((await cli("show", file, "--include-bodies")).stderr, /plum-4711/)
+  await cli("view", file, "--out", page)
+  assert.match(readFileSync(page, "utf8"), /plum-4711/)
+
+  writeFileSync(config, 'export default { replayer: { replay() {} }, redact: { secret: ["fruit"] } }')
+  const scan = async () => (await cli("scan", file, "--config", config)).json.secrets.length
+  assert.equal(await scan(), 1)
+  await cli("redact", file, "--config", config)
+  const bodies = readdirSync(join(dir, "seen.bodies")).map((name) => join(dir, "seen.bodies", name))
+  assert.deepEqual([await scan(), bodies.length, textOf("seen").length < 5000], [0, 2, true])
+  assert.ok(bodies.every((body) => !readFileSync(body).includes("quince-4711")))
+
+  rmSync(bodies[0])
+  assert.match((await cli("verify", file, "--check-only")).stderr, /is missing/)
 })
 
 it("a compressed body is stored decoded, unless it is to stay raw", async () => {

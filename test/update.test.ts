@@ -1,4 +1,3 @@
-import { PgliteClient } from "@effect/sql-pglite"
 import { Clock, Config, Effect, Exit, Layer, Random, Scope } from "effect"
 import { Cassette, HttpSeam, Mailer, MailSeam, Replayer, Seams, SqlSeam } from "effect-cassette"
 import { assertReplays } from "effect-cassette/testing"
@@ -8,6 +7,7 @@ import { SqlClient } from "effect/sql"
 import assert from "node:assert/strict"
 import { after, test } from "node:test"
 import { program, record, routes } from "./support/harness.ts"
+import { sqlite } from "./support/sql/databases.ts"
 
 const scope = Scope.makeUnsafe()
 after(() => Effect.runPromise(Scope.close(scope, Exit.void)))
@@ -18,7 +18,7 @@ const upstream = (request) =>
     Effect.sleep(80),
     () => (sent.push(request.url), HttpClientResponse.fromWeb(request, Response.json({ rate: 7 })))
   )
-const services = await Effect.runPromise(Layer.buildWithScope(PgliteClient.layer(), scope))
+const services = await Effect.runPromise(Layer.buildWithScope(sqlite(), scope))
 const live = Layer.mergeAll(
   Layer.succeedContext(services),
   Layer.succeed(Mailer.Mailer, { send: (message) => Effect.sync(() => sent.push(message)) }),
@@ -45,7 +45,7 @@ test("calls that return no data are acknowledged, and nothing is sent even with 
   const mail = Mailer.Mailer.use((mailer) =>
     mailer.send({ from: "a@a.example", to: "b@a.example", subject: "Hi", text: "private words" })
   )
-  const fixed = Effect.as(inTransaction(Effect.andThen(query("INSERT INTO notes VALUES ($1)", "x"), mail)), "ok")
+  const fixed = Effect.as(inTransaction(Effect.andThen(query("INSERT INTO notes VALUES (?)", "x"), mail)), "ok")
   const updated = await update(fixed, { live })
   assert.deepEqual(
     sources(updated),
@@ -101,7 +101,10 @@ test("the live layer answers reads, under a timeout and in a transaction, and wr
   assert.deepEqual(sent, [])
   await assert.rejects(update(query("SELECT * FROM absent"), { live }), /live service failed/)
   assert.deepEqual(sources(await update(insert, { live, force: true })), ["sql.execute live"])
-  assert.deepEqual(await direct(query("DELETE FROM notes RETURNING body")), [{ body: "forced" }])
+  assert.deepEqual(
+    (await direct(query("DELETE FROM notes RETURNING body"))).map(({ body }) => body),
+    ["forced"]
+  )
 })
 
 test("new timers, draws and settings are marked, and new clock readings follow the recording", async () => {

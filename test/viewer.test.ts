@@ -6,17 +6,20 @@ import { delimiter, join } from "node:path"
 import { after, test } from "node:test"
 import { pathToFileURL } from "node:url"
 import * as Page from "../src/viewer/Page.ts"
+import { session } from "./support/cli/project.ts"
 import { program, record } from "./support/harness.ts"
-import { current, root, run } from "./support/runtimes.ts"
+import { current, root } from "./support/runtimes.ts"
 
 const folder = mkdtempSync(join(tmpdir(), "cassette-viewer-"))
 const executablePath = process.env.PATH.split(delimiter)
   .map((path) => join(path, "chromium"))
   .find(existsSync)
-const skip = !executablePath
+// The page is the same whichever runtime wrote it.
+const skip = !executablePath || current !== "bun"
+const { cli, stop } = session()
 let browser
 after(async () => {
-  await browser?.close()
+  await Promise.all([browser?.close(), stop()])
   rmSync(folder, { recursive: true })
 })
 
@@ -137,8 +140,7 @@ test("`view --replay` writes a private page with the verdict, and keeps an exist
   writeFileSync(source, file)
   writeFileSync(out, "mine", { mode: 0o644 })
   const config = join(root, "test/support/viewer/fixed.config.ts")
-  const view = (...flags) =>
-    run(current, ["src/cli/main.ts", "view", source, "--out", out, "--config", config, ...flags])
+  const view = (...flags) => cli("view", source, "--out", out, "--config", config, ...flags)
   assert.deepEqual([(await view()).code, readFileSync(out, "utf8")], [2, "mine"])
   assert.deepEqual(JSON.parse((await view("--replay", "--force", "--json")).stdout), { file: out, verdict: "mismatch" })
   assert.match(readFileSync(out, "utf8"), /mismatch[^]*Error: boom[^]*about to fail/)

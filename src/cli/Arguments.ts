@@ -1,6 +1,7 @@
 /** From the words of a command line to a command and its input. Only the command that is asked for is loaded. */
 import { parseArgs } from "node:util"
-import { type Command, type Flags, table, UsageError } from "./Command.ts"
+import { type Command, type Flags, type Result, table, UsageError } from "./Command.ts"
+import { version } from "./Version.ts"
 
 const commands: Record<string, string> = {
   replay: "Run a cassette through today's code, offline",
@@ -55,24 +56,29 @@ const describe = (flags: Flags) =>
     "  "
   )
 
-const help = (about: string, usage: string, sections: Record<string, string>) => ({
-  help: [about, `Usage: cassette ${usage}`, ...Object.entries(sections).map((pair) => pair.join(":\n"))].join("\n\n")
-})
+const help = (about: string, usage: string, sections: Record<string, string>) => {
+  const text = [about, `Usage: cassette ${usage}`, ...Object.entries(sections).map((pair) => pair.join(":\n"))].join(
+    "\n\n"
+  )
+  return { json: { help: text }, text }
+}
 
 export type Parsed =
-  | { readonly help: string }
+  | Result
   | { readonly command: Command; readonly args: Array<string>; readonly flags: Record<string, any> }
 
 export const parse = async (words: Array<string>): Promise<Parsed> => {
   const name = tokenize(words, common).find((token) => token.kind === "positional")?.value
   if (name === undefined) {
-    read(words, common, "cassette --help")
+    const known = { ...common, version: { help: "Print the version" } }
+    if (read(words, known, "cassette --help").flags["version"]) return { json: { version: version() }, text: version() }
     return help("Turn a production failure into a test.", "COMMAND [flags]", {
       Commands: table(Object.entries(commands), "  "),
-      Flags: describe(common),
+      Flags: describe(known),
       Example: "  cassette replay latest"
     })
   }
+  if (name === "help") return parse([...words.toSpliced(words.indexOf(name), 1), "--help"])
   if (!Object.hasOwn(commands, name)) throw new UsageError(`There is no command "${name}". See \`cassette --help\`.`)
 
   const file = new URL(`commands/${name}${import.meta.url.slice(import.meta.url.lastIndexOf("."))}`, import.meta.url)

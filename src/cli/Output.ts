@@ -39,7 +39,7 @@ export const status = (text: string): void => {
 
 export const print = ({ json, text }: Result, asJson: boolean): void => {
   say(asJson ? stderr : stdout, text)
-  if (asJson) write(stdout, `${printable(JSON.stringify(json, undefined, 2))}\n`)
+  if (asJson && json !== undefined) write(stdout, `${printable(JSON.stringify(json, undefined, 2))}\n`)
 }
 
 /** Sends what the app logs to stderr, as plain text: on a replay it may quote the cassette. */
@@ -59,7 +59,9 @@ export const divertApp = (): void => {
 }
 
 /** Drops what the app logs, for commands that replay many times. */
-export const muteApp = (): void => void (muted = true)
+export const withAppMuted = <A>(work: () => Promise<A>): Promise<A> => {
+  muted = true
+  return work().finally(() => (muted = false))
+}
 
-/** Exits once everything is written, whatever the app has left running. */
-export const exit = (code: number): Promise<never> => written.then(() => process.exit(code))
+export const flushed = (): Promise<unknown> => written

@@ -19,6 +19,14 @@ export const configNames: ReadonlyArray<string> = ["ts", "mts", "js", "mjs"].map
 
 export const isFile = (path: string): boolean => existsSync(path) && !statSync(path).isDirectory()
 
+export const inFile = (file: string, cassette: Cassette): Lookup.Found => ({
+  cassette,
+  source: "file",
+  location: file,
+  notes: [],
+  replace: (next) => Effect.promise(() => Corpus.write(file, next))
+})
+
 type Flags = Partial<Record<"config" | "key" | "date" | "hour", string>>
 
 export class Project {
@@ -88,8 +96,9 @@ export class Project {
     use: (found: Lookup.Found) => Promise<A>,
     extra?: Pick<Lookup.Options, "edited" | "fresh">
   ): Promise<A> {
+    if (isFile(reference)) return use(inFile(reference, await Corpus.read(reference, extra)))
     // Here, or the look-up would report a broken configuration as a store that is down.
-    if (!isFile(reference)) await this.settings()
+    await this.settings()
     const { key, date, hour } = this.#flags
     const options = { store: this.store, key, date, hour: hour === undefined ? hour : Number(hour), ...extra }
     return Lookup.find(reference, options).pipe(

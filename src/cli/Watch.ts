@@ -2,12 +2,13 @@
 import { type ChildProcess, spawn } from "node:child_process"
 import * as Fs from "node:fs"
 import { join } from "node:path"
+import type { Result } from "./Command.ts"
 import * as Output from "./Output.ts"
 
 const settleMs = 50
 const isIgnored = (name: string) => name.startsWith(".") || name === "node_modules"
 
-export const watch = (): Promise<never> => {
+export const watch = (): Promise<Result> => {
   const runtimeFlags = process.versions["deno"] ? ["run", "-A"] : process.execArgv
   const args = [...runtimeFlags, ...process.argv.slice(1).filter((word) => word !== "--watch")]
   const watchers = new Map<string, Fs.FSWatcher>()
@@ -44,7 +45,7 @@ export const watch = (): Promise<never> => {
   return new Promise((resolve) => {
     const stop = () => {
       child?.kill()
-      resolve(Output.exit(0))
+      resolve({ json: undefined, text: "" })
     }
     process.once("SIGINT", stop).once("SIGTERM", stop)
   })

@@ -68,12 +68,11 @@ export const verify = Effect.fnUntraced(function* (
   paths: ReadonlyArray<string>,
   { shard: [index, of] = [1, 1], onProgress }: Options = {}
 ): Effect.fn.Return<Verified, Document.Refused> {
-  const empty = (why = "") => new Document.Refused({ message: `There are no cassettes in ${paths.join(", ")}${why}.` })
   const all = yield* Effect.tryPromise({
     try: () => Corpus.files(paths),
-    catch: (error) => empty(` (${(error as Error).message})`)
+    catch: (error) => new Document.Refused({ message: (error as Error).message })
   })
-  if (all.length === 0) return yield* empty()
+  if (all.length === 0) return yield* Corpus.empty(paths)
   const files = all.filter((_file, at) => at % of === index - 1)
   let done = 0
   const checkOne = (file: string) =>

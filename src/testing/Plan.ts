@@ -33,7 +33,7 @@ export const stalePolicy = ({ env }: Plan): "warn" | "enforce" | "ignore" =>
   oneOf("CASSETTE_STALE", env["CASSETTE_STALE"] || "warn", ["warn", "enforce", "ignore"])
 
 const fits = (text: string, pattern: string) =>
-  new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "s").test(text)
+  new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replace(/\*+/g, ".*")}$`, "s").test(text)
 
 export const isAt = (url: URL | null, hosts: ReadonlyArray<string> = []): boolean =>
   url !== null && hosts.some((host) => fits(url.hostname, host) || fits(url.host, host))

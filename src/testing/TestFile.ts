@@ -63,7 +63,7 @@ export const write = async (cassette: Cassette, options: Options): Promise<{ cas
   const name = nameOf(options.name ?? cassette.id)
   const [copy, test] = [join(options.dir, `${name}.cassette.json`), join(options.dir, `${name}.test.ts`)]
   const [hasCopy, existing] = await Promise.all([copy, test].map((file) => readFile(file, "utf8").catch(ifMissing)))
-  if (hasCopy !== undefined && !isCopy(await Corpus.read(copy, { edited: true }), cassette)) {
+  if (hasCopy !== undefined && !isCopy(await Corpus.readEdited(copy), cassette)) {
     throw new Refused({ message: `${copy} is another recording. Choose a name with --name.` })
   }
   const untouched = (Object.keys(runners) as Array<Options["runner"]>).flatMap((runner) =>

@@ -34,9 +34,7 @@ const list = (file: string, cassette: Cassette, chosen: ReadonlySet<Entry>): Arr
 export const stale = async (paths: ReadonlyArray<string>, maxAge?: number): Promise<Array<Listed>> => {
   const found: Array<Listed> = []
   for (const file of await Corpus.files(paths)) {
-    const cassette = await Corpus.read(file, { edited: true }).catch((error) =>
-      Promise.reject(new Document.Refused({ message: `${file}: ${error.message}` }))
-    )
+    const cassette = await Corpus.readEdited(file)
     const limit = maxAge ?? cassette.notes.find(({ name }) => name === "staleAfter")?.value
     if (cassette.input.kind !== "test" || typeof limit !== "number") continue
     found.push(...list(file, cassette, new Set(Entries.stale(cassette, limit, Date.now()))))

@@ -15,7 +15,7 @@ const withoutEcho = async (replay: Effect.Effect<Replayer.Replay, unknown>) => {
   const held: Array<Error> = []
   console.error = (...values) =>
     values.length === 1 && values[0] instanceof Error ? held.push(values[0]) : log(...values)
-  const result = await Effect.runPromise(replay)
+  const result = await Effect.runPromise(replay).finally(() => (console.error = log))
   for (const error of held) if (error !== result.error) log(error)
   return result
 }

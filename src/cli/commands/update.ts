@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect"
 import { existsSync } from "node:fs"
 import { readFile } from "node:fs/promises"
 import { createInterface } from "node:readline/promises"
-import type { Cassette } from "../../cassette/Cassette.ts"
 import * as Json from "../../cassette/Json.ts"
 import * as Summary from "../../cassette/Summary.ts"
 import * as Answers from "../../replayer/Answers.ts"
@@ -13,6 +12,7 @@ import type { Found } from "../../stores/Lookup.ts"
 import * as TestFile from "../../testing/TestFile.ts"
 import * as Command from "../Command.ts"
 import * as Output from "../Output.ts"
+import { inFile } from "../Project.ts"
 
 const toAnswer = async (text: string): Promise<Replayer.Answer> => {
   if (text === "same") return text
@@ -38,14 +38,8 @@ const prompt = async ({ call, message, similar }: Replayer.Question) => {
 /** An id means the copy that `cassette test` made, where there is one. */
 const copyOf = async ({ cassette, source }: Found, corpus: string) => {
   for (const file of source !== "file" && existsSync(corpus) ? await Corpus.files([corpus]) : []) {
-    const copy = await Corpus.read(file, { edited: true }).catch(() => undefined)
-    if (copy && TestFile.isCopy(copy, cassette)) {
-      return {
-        cassette: copy,
-        location: file,
-        replace: (next: Cassette) => Effect.promise(() => Corpus.write(file, next))
-      }
-    }
+    const copy = await Corpus.readEdited(file).catch(() => undefined)
+    if (copy && TestFile.isCopy(copy, cassette)) return inFile(file, copy)
   }
   return undefined
 }
@@ -86,9 +80,8 @@ export default Command.make({
         redact
       }
       const target = (await copyOf(found, await project.corpus())) ?? found
-      Output.muteApp()
-      const { cassette, before, added, dropped } = await Effect.runPromise(
-        Replayer.update(replayer, target.cassette, options)
+      const { cassette, before, added, dropped } = await Output.withAppMuted(() =>
+        Effect.runPromise(Replayer.update(replayer, target.cassette, options))
       )
       if (answers.length > 0)
         throw new Command.UsageError(

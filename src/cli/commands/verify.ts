@@ -44,8 +44,9 @@ export default Command.make({
     const shard = flags.shard ? toShard(flags.shard) : undefined
     const replayer = flags["check-only"] ? undefined : (await project.config()).replayer
     const paths = args.length > 0 ? args : [await project.corpus()]
-    Output.muteApp()
-    const { results, findings } = await Effect.runPromise(verify(replayer, paths, { shard, onProgress }))
+    const { results, findings } = await Output.withAppMuted(() =>
+      Effect.runPromise(verify(replayer, paths, { shard, onProgress }))
+    )
     if (flags.junit) {
       await mkdir(dirname(flags.junit), { recursive: true })
       await writeFile(flags.junit, junit(results))
