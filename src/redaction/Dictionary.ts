@@ -15,19 +15,33 @@ export interface Known {
 /** How a secret is found inside other text: not at all, as a word, whole, or by any piece of this length. */
 export type Reach = "none" | "word" | "whole" | number
 
+/** A secret that has a gram at `offset`, and of which a piece of `least` characters counts. */
+interface Owner {
+  readonly known: Known
+  readonly offset: number
+  readonly least: number
+}
+
 const gram = 8
 const short = 16
 const maxBack = 256
 
 /** Of the four characters from `at`. */
-const slot = (text: string, at: number) =>
+const hash = (text: string, at: number) =>
   Math.imul(
     (text.charCodeAt(at) << 24) |
       (text.charCodeAt(at + 1) << 16) |
       (text.charCodeAt(at + 2) << 8) |
       text.charCodeAt(at + 3),
     0x9e3779b1
-  ) >>> 15
+  )
+
+const slot = (text: string, at: number) => hash(text, at) >>> 16
+const gramAt = (text: string, at: number) => (Math.imul(hash(text, at), 0x85ebca6b) ^ hash(text, at + 4)) >>> 2
+
+/** How far apart the indexed grams of a secret are. Up to 4 KiB, each piece of `least` characters holds one. */
+const stride = (length: number, least: number) =>
+  length > 4096 ? gram : length > 64 ? Math.min(least - gram + 1, gram) : 1
 
 const isWordAt = (text: string, at: number) => /[A-Za-z\d]/.test(text.charAt(at))
 
@@ -39,9 +53,9 @@ const whole = (known: Known, start: number): Edit => {
 export class Dictionary {
   readonly known: Map<string, Known> = new Map()
   /** Rules out most positions: bit `n` says that a secret of `n` characters may start here, and bit 0 that a gram may. */
-  readonly #filter = new Uint16Array(1 << 17)
+  readonly #filter = new Uint16Array(1 << 16)
   readonly #short = new Map<string, Reach>()
-  readonly #grams = new Map<string, Array<{ readonly known: Known; readonly offset: number; readonly least: number }>>()
+  readonly #grams = new Map<number, Array<Owner>>()
   readonly #searched = new Map<string, ReadonlyArray<Edit>>()
   #hasSpaces = false
 
@@ -58,14 +72,21 @@ export class Dictionary {
     }
     if (reach === "word" || (value.length < short && reach === "whole")) return
     const least = Math.min(reach === "whole" ? Infinity : reach, value.length)
-    for (let offset = 0; offset + gram <= value.length; offset += value.length > 4096 ? gram : 1) {
-      const key = value.slice(offset, offset + gram)
-      const owners = this.#grams.get(key) ?? []
-      // A gram that many secrets share tells little: each is found by one of its own.
-      if (owners.length < 4 && owners.at(-1)?.known !== known)
-        this.#grams.set(key, [...owners, { known, offset, least }])
-      this.#filter[slot(value, offset)]! |= 1
+    for (let offset = 0; offset + gram <= value.length; offset += stride(value.length, least)) {
+      this.#index({ known, offset, least })
     }
+    // Secrets that differ only at their ends.
+    if (value.length > gram) this.#index({ known, offset: value.length - gram, least })
+  }
+
+  #index(owner: Owner) {
+    const { known, offset } = owner
+    const key = gramAt(known.value, offset)
+    const owners = this.#grams.get(key)
+    if (owners === undefined) this.#grams.set(key, [owner])
+    // A gram that many secrets share tells little: each is found by one of its own.
+    else if (owners.length < 4 && owners.at(-1)!.known !== known) owners.push(owner)
+    this.#filter[slot(known.value, offset)]! |= 1
   }
 
   readonly echo: Scan = (text) => (this.known.has(text) ? [whole(this.known.get(text)!, 0)] : [])
@@ -111,10 +132,10 @@ export class Dictionary {
       }
       if ((bits & 1) === 0) continue
       let reached = at
-      for (const { known, offset, least } of this.#grams.get(text.slice(at, at + gram)) ?? []) {
+      for (const { known, offset, least } of this.#grams.get(gramAt(text, at)) ?? []) {
         const { value, standIn } = known
         const origin = at - offset
-        let [from, to] = [offset, offset + gram]
+        let [from, to] = [offset, offset]
         while (from > 0 && offset - from < maxBack && value[from - 1] === text[origin + from - 1]) from--
         while (to < value.length && value[to] === text[origin + to]) to++
         reached = Math.max(reached, to - from >= Math.min(least, maxBack) ? origin + to - gram : at)

@@ -3,7 +3,8 @@
  * each UTF-8 byte, so that strings, bodies and keys are alike and an offset is a chunk boundary.
  */
 import { Buffer } from "node:buffer"
-import type { Place, Reason } from "./Rules.ts"
+import type { Place } from "./Place.ts"
+import type { Reason } from "./Rules.ts"
 
 const isAscii = (text: string) => !/[\x80-\uffff]/.test(text)
 export const toBinary = (text: string): string => (isAscii(text) ? text : Buffer.from(text).toString("latin1"))
@@ -28,7 +29,8 @@ export const shift = (edits: ReadonlyArray<Edit>, by: number): Array<Edit> =>
   edits.map((edit) => ({ ...edit, start: edit.start + by, end: edit.end + by }))
 
 /** In order and without overlaps. Of two that start together the longer wins, and then the first. */
-export const settle = (edits: ReadonlyArray<Edit>): Array<Edit> => {
+export const settle = (edits: ReadonlyArray<Edit>): ReadonlyArray<Edit> => {
+  if (edits.length < 2) return edits
   let reached = 0
   return edits
     .toSorted((a, b) => a.start - b.start || b.end - a.end)
@@ -47,9 +49,10 @@ export const apply = (text: string, settled: ReadonlyArray<Edit>): string =>
 const escaping =
   (escape: RegExp, decode: (escape: string) => string, encode: (text: string) => string): View =>
   (raw, scan) => {
+    if (raw.search(escape) === -1) return scan(raw)
     const text = raw.replace(escape, decode)
     const edits = scan(text)
-    if (edits.length === 0 || text === raw) return edits
+    if (edits.length === 0) return edits
     const offsets = new Uint32Array(text.length + 1)
     let [from, to] = [0, 0]
     for (const { index, 0: found } of raw.matchAll(escape)) {
@@ -118,7 +121,7 @@ const radix =
 export const base64: View = radix("base64", 4 / 3)
 export const hex: View = radix("hex", 2)
 
-/** Scans each match of `pattern`, or one group of it. A group needs the `d` flag. */
+/** Scans each match of `pattern`, which is global and matches no empty text, or one group of it, with the `d` flag. */
 export const within = (
   text: string,
   pattern: RegExp,
@@ -126,12 +129,16 @@ export const within = (
   group = 0
 ): Array<Edit> => {
   const edits: Array<Edit> = []
-  if (text.search(pattern) === -1) return edits
-  for (const match of text.matchAll(pattern)) {
+  // `matchAll` would copy the pattern. The position is kept here, because `scan` may use the same one.
+  for (let at = 0; ;) {
+    pattern.lastIndex = at
+    const match = pattern.exec(text)
+    if (match === null) return edits
+    at = pattern.lastIndex
+    pattern.lastIndex = 0
     if (match[group] === undefined) continue
     for (const edit of shift(scan(match[group], match), match.indices?.[group]![0] ?? match.index)) edits.push(edit)
   }
-  return edits
 }
 
 /** Scans pieces as one text, and gives each piece its share of the edits. */

@@ -1,13 +1,24 @@
 /** What a name gives away: of a header, a field, a column or an environment variable. */
 
+/** The same few names come up in every cassette. Others may be data, so what is remembered is bounded. */
+export const memoize = <A>(f: (name: string) => A): ((name: string) => A) => {
+  const results = new Map<string, A>()
+  return (name) => {
+    if (name.length > 128) return f(name)
+    if (results.size >= 2000) results.clear()
+    return (results.has(name) ? results : results.set(name, f(name))).get(name)!
+  }
+}
+
 /** `stripeSecretKey` and `Stripe-Secret-Key` are both `stripe_secret_key`. */
-export const normalize = (name: string): string =>
+export const normalize: (name: string) => string = memoize((name) =>
   name
     .slice(-128)
     .replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z]{2})(?=\d)/g, "_")
     .toLowerCase()
     .replace(/[^\p{L}\d]+/gu, "_")
     .replace(/^_|_$/g, "")
+)
 
 const words = (list: string) => `(?:${list.trim().replace(/\s+/g, "|")})`
 const endingIn = (list: string) => new RegExp(`(?:^|_)${words(list)}$`)
@@ -47,12 +58,12 @@ const doubtful: ReadonlyArray<readonly [name: RegExp, value: RegExp]> = [
 ]
 
 /** The values that are secret under a normalized name, if any are. */
-export const secretValues = (name: string): RegExp | undefined => {
+export const secretValues: (name: string) => RegExp | undefined = memoize((name) => {
   if (session.test(name)) return anything
   if (trait.test(name)) return undefined
   if (password.test(name) || secret.test(name)) return anything
   return doubtful.find(([pattern]) => pattern.test(name))?.[1]
-}
+})
 
 export const isTrait = (name: string): boolean => trait.test(name)
 

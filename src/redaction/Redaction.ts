@@ -1,6 +1,5 @@
 /** The one step from a raw cassette to one that is safe to store. It changes nothing that it is given. */
 import type * as Cassette from "../cassette/Cassette.ts"
-import type * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Bodies from "./Bodies.ts"
 import { Dictionary } from "./Dictionary.ts"
@@ -10,6 +9,7 @@ import * as Rules from "./Rules.ts"
 import * as StandIn from "./StandIn.ts"
 import { Walk } from "./Walk.ts"
 
+export { conceal, withoutSecrets } from "./Replays.ts"
 export { problem, type Rules } from "./Rules.ts"
 
 const replace = (
@@ -79,9 +79,9 @@ export const scan = (
   const { secret = [], drop = [], mask = [], hash = [], allow } = rules
   const marks = new Set(cassette.redactions.map(({ mark }) => mark))
   const { places } = replace(cassette, { allow, secret: [...secret, ...drop, ...mask, ...hash] }, env)
-  const hasMail = (at: string) => !cassette.redactions.some((found) => found.at === at)
+  const emptied = new Set(cassette.redactions.map(({ at }) => at))
   return Array.from(places.values()).flatMap(({ mark, as: _as, ...found }) =>
-    (mark ? !marks.has(mark) : hasMail(found.at)) ? found : []
+    (mark ? !marks.has(mark) : !emptied.has(found.at)) ? found : []
   )
 }
 
@@ -98,12 +98,4 @@ export const restore = (cassette: Cassette.Cassette, env: Replacements.Env): Cas
   }
   if (dictionary.known.size === 0) return cassette
   return new Walk(Rules.policyOf([]), { claim: () => undefined, search: dictionary.search }).cassette(cassette)
-}
-
-/** Blanks what this cassette holds as secret by name, so that it is not compared. */
-export const withoutSecrets = ({ redactions }: Cassette.Cassette): ((json: Json.Json) => Json.Json) | undefined => {
-  if (redactions.length === 0) return undefined
-  let walk: Walk | undefined
-  const claim = (value: string, { as }: Rules.Reason) => (value !== "" || as ? "*" : undefined)
-  return (json) => (walk ??= new Walk(Rules.policyOf(redactions), { claim })).value(json)
 }

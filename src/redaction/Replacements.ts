@@ -5,14 +5,15 @@ import type { Cassette } from "../cassette/Cassette.ts"
 import { Dictionary, type Reach } from "./Dictionary.ts"
 import * as Encodings from "./Encodings.ts"
 import * as Names from "./Names.ts"
-import { Place, type Policy, type Reason, type Rules } from "./Rules.ts"
+import { Place } from "./Place.ts"
+import type { Policy, Reason, Rules } from "./Rules.ts"
 import * as StandIn from "./StandIn.ts"
 import * as Text from "./Text.ts"
 import { Walk } from "./Walk.ts"
 
 export type Env = Readonly<Record<string, string | undefined>>
 
-const masked = "[REDACTED]"
+export const masked = "[REDACTED]"
 const isPlaceholder = (value: string) => value === "" || value === masked || /^<[A-Z][A-Z\d_]*>$/.test(value)
 
 const rank = ({ as, kind }: Reason) => (as ? 3 : kind === "ambient" ? 0 : kind === "config" ? 1 : 2)
@@ -33,8 +34,9 @@ const collect = (cassette: Cassette, policy: Policy, env: Env) => {
   new Walk(policy, pass).cassette(cassette)
   // What was read at import, or by the live layer, can still turn up in an error.
   for (const [rule, value = ""] of Object.entries(env)) {
+    if (value.length < 8) continue
     const isSecret = Names.isSecretVariable(Names.normalize(rule)) && !/^(?:\/[\w.@ -]*)+$/.test(value.slice(0, 256))
-    if (value.length < 8 || (!isSecret && !value.includes("://"))) continue
+    if (!isSecret && !value.includes("://")) continue
     const ruling = policy.found({ by: "origin", rule, kind: "ambient" })
     if (typeof ruling !== "object") continue
     Text.scan(Encodings.toBinary(value), new Place(policy).ruled(isSecret ? ruling : undefined), {

@@ -1,8 +1,8 @@
-/** What the user adds to the defaults, and the place in a cassette at which they are applied. */
+/** What the user adds to the defaults, and the policy that the two make together. */
 import type * as Cassette from "../cassette/Cassette.ts"
-import * as Json from "../cassette/Json.ts"
 import * as JsonPath from "./JsonPath.ts"
 import * as Names from "./Names.ts"
+import type { Place } from "./Place.ts"
 
 /**
  * Each list holds names, such as `x-tenant-key`, and JSON paths, such as `$.patient.notes`.
@@ -69,11 +69,6 @@ export interface Policy {
   found(reason: Reason): Ruling
 }
 
-const memoize = <A>(f: (key: string) => A) => {
-  const results = new Map<string, A>()
-  return (key: string): A => (results.has(key) ? results : results.set(key, f(key))).get(key)!
-}
-
 const byDefault = (rule: string, name: string): Reason | undefined => {
   const only = Names.secretValues(name)
   return only && { by: "name", rule, only, kind: Names.isPassword(name) ? "password" : undefined }
@@ -99,7 +94,7 @@ export const policy = (rules: Rules): Policy => {
     })
   )
   const names = all.filter(({ by }) => by === "name")
-  const own = memoize((name): Ruling => {
+  const own = Names.memoize((name): Ruling => {
     const words = `_${Names.normalize(name)}_`
     const ruling = names.find((rule) =>
       rule.ruling === "allowed" ? words === rule.words : words.includes(rule.words)
@@ -107,7 +102,7 @@ export const policy = (rules: Rules): Policy => {
     return typeof ruling === "object" ? { ...ruling, rule: name } : ruling
   })
   return {
-    name: memoize((name) => own(name) ?? byDefault(name, Names.normalize(name))),
+    name: Names.memoize((name) => own(name) ?? byDefault(name, Names.normalize(name))),
     path: pathPolicy(all.flatMap(({ by, rule, ruling }) => (by === "path" ? [[rule, ruling] as const] : []))),
     found: (reason) => {
       const ruling = own(reason.rule)
@@ -118,8 +113,11 @@ export const policy = (rules: Rules): Policy => {
   }
 }
 
-/** Only the names and paths by which a cassette's secrets were found. */
-export const policyOf = (redactions: ReadonlyArray<Cassette.Redaction>): Policy => {
+/** Only the names and paths by which a cassette's secrets were found, and the shapes for which `hasShape` holds. */
+export const policyOf = (
+  redactions: ReadonlyArray<Cassette.Redaction>,
+  hasShape: (shape: string) => boolean = () => false
+): Policy => {
   const used = (by: Reason["by"]) =>
     new Map(redactions.flatMap((found) => (found.by === by ? [[found.rule, found] as const] : [])))
   const [names, origins] = [used("name"), used("origin")]
@@ -129,59 +127,9 @@ export const policyOf = (redactions: ReadonlyArray<Cassette.Redaction>): Policy 
       return found && (found.as ? found : (byDefault(name, Names.normalize(name)) ?? found))
     },
     path: pathPolicy([...used("path")]),
-    found: ({ by, rule }) =>
-      by === "origin" && (rule === "seam" || rule === "redacted") ? origins.get(rule) : undefined
-  }
-}
-
-/** Where a value is, and what the names above it say. */
-export class Place {
-  readonly policy: Policy
-  readonly parent: Place | undefined
-  readonly key: string | number | undefined
-  readonly ruling: Ruling
-  readonly depth: number
-
-  /** A place without a key is the root of a document, from which JSON paths start. */
-  constructor(policy: Policy, parent?: Place, key?: string | number, ruling?: Ruling) {
-    this.policy = policy
-    this.parent = parent
-    this.key = key
-    this.depth = parent ? parent.depth + 1 : 0
-    this.ruling = (key === undefined ? undefined : policy.path(this)) ?? ruling
-  }
-
-  get reason(): Reason | undefined {
-    return this.ruling === "allowed" ? undefined : this.ruling
-  }
-
-  /** A field or an item. `name` is for a value that is named elsewhere, as a parameter is by its column. */
-  child(key: string | number, name: string | number | undefined = key): Place {
-    const { ruling, reason } = this
-    if (typeof name !== "string" || reason?.as) return new Place(this.policy, this, key, ruling)
-    // All that `credentials` holds is secret but for its `type`. What `session` holds need not be.
-    const ends = reason?.only && (!reason.only.test("a") || Names.isTrait(Names.normalize(name)))
-    return new Place(this.policy, this, key, this.policy.name(name) ?? (ends ? undefined : ruling))
-  }
-
-  /** A document of its own, under keys that name no data. */
-  part(...keys: Json.Path): Place {
-    const parent = keys.reduce<Place>((above, key) => new Place(this.policy, above, key), this)
-    return new Place(this.policy, parent, undefined, this.ruling)
-  }
-
-  ruled(ruling: Ruling): Place {
-    return new Place(this.policy, this.parent, this.key, ruling)
-  }
-
-  path(withinDocument = false): Array<string | number> {
-    if (this.parent === undefined || (withinDocument && this.key === undefined)) return []
-    const path = this.parent.path(withinDocument)
-    if (this.key !== undefined) path.push(String(this.key).length > 128 ? "*" : this.key)
-    return path
-  }
-
-  toString(): string {
-    return Json.formatPath(this.path(), "").replace(/^\./, "")
+    found: ({ by, rule }) => {
+      if (by === "shape") return hasShape(rule) ? { by, rule } : undefined
+      return by === "origin" && (rule === "seam" || rule === "redacted") ? origins.get(rule) : undefined
+    }
   }
 }

@@ -63,7 +63,7 @@ const urlParts = (match: RegExpExecArray, claim: Scan, claimPassword: Scan) => {
     return text ? Encodings.shift(scan(text), match.indices!.groups![name]![0]) : []
   }
   const opaque: Scan = (text) =>
-    text.length >= 8 && /\d|.[A-Z]/.test(text) && !/^[\d-]{10}$/.test(text) ? claim(text) : []
+    text.length >= 8 && /\d|.[A-Z]|[a-z]{16}/.test(text) && !/^[\d-]{10}$/.test(text) ? claim(text) : []
   return [
     ...part("user", (user) => Encodings.percent(user, match.groups!["password"] ? opaque : claim)),
     ...part("password", (password) => Encodings.percent(password, claimPassword)),

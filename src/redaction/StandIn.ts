@@ -1,6 +1,6 @@
 /** Random values in the shape of a secret: its length, prefix, separators and alphabet, and nothing more. */
 import { Buffer } from "node:buffer"
-import { randomInt } from "node:crypto"
+import { randomFillSync, randomInt } from "node:crypto"
 import { fromBinary, toBinary } from "./Encodings.ts"
 import type { Reason } from "./Rules.ts"
 import * as Shapes from "./Shapes.ts"
@@ -13,7 +13,15 @@ const classes: ReadonlyArray<readonly [RegExp, string]> = [
 ]
 
 const pick = (alphabet: string) => alphabet[randomInt(alphabet.length)]!
-const draw = (alphabet: string, length: number) => Array.from({ length }, () => pick(alphabet)).join("")
+
+const draw = (alphabet: string, length: number) => {
+  if (length < 8) return Array.from({ length }, () => pick(alphabet)).join("")
+  const codes = randomFillSync(new Uint16Array(length)).map((number) => alphabet.charCodeAt(number % alphabet.length))
+  return Buffer.from(codes).toString("latin1")
+}
+
+/** The characters of each class that `text` has. */
+const alphabetOf = (text: string) => classes.map(([pattern, members]) => (pattern.test(text) ? members : "")).join("")
 
 /** A character of the same length in UTF-8 and in UTF-16. */
 const foreign = (c: string) =>
@@ -26,11 +34,7 @@ const run = (text: string) => {
   if (length >= 8 && /^[\da-f]+$/.test(text)) return draw(`${digits}abcdef`, length)
   if (length >= 8 && /^[\dA-F]+$/.test(text)) return draw(`${digits}ABCDEF`, length)
   if (length >= 16 && /^[A-Z2-7]+$/.test(text)) return draw(`${upper}234567`, length)
-  const alphabet = classes.flatMap(([pattern, members]) => (pattern.test(text) ? members : [])).join("") || lower
-  // Base64 that does not fill its last character ends in zero bits.
-  const ending =
-    length >= 16 && length % 4 > 1 && /[AEIMQUYcgkosw048]$/.test(text) && /[a-z]/.test(text) && /[A-Z]/.test(text)
-  return ending ? draw(alphabet, length - 1) + pick("AQgw") : draw(alphabet, length)
+  return draw(alphabetOf(text) || lower, length)
 }
 
 const uuid = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i
@@ -57,12 +61,15 @@ const token = (text: string) => {
 
 /** Strength rules count characters of each class, so those stay, in another order. */
 const password = (text: string) => {
-  const pool = Array.from(text.replace(/[^!-~]/g, ""), (c) => ({
-    c: pick(classes.find(([pattern]) => pattern.test(c))?.[1] ?? c),
-    order: randomInt(2 ** 40)
-  }))
-  pool.sort((a, b) => a.order - b.order)
-  return text.replace(/[!-~]/g, () => pool.pop()!.c).replace(/\P{ASCII}/gu, foreign)
+  const pool = Array.from(text.replace(/[^!-~]/g, ""), (c) => pick(alphabetOf(c) || c))
+  const takeAny = () => {
+    const at = randomInt(pool.length)
+    const taken = pool[at]!
+    pool[at] = pool.at(-1)!
+    pool.pop()
+    return taken
+  }
+  return text.replace(/[!-~]/g, takeAny).replace(/\P{ASCII}/gu, foreign)
 }
 
 /** The brand and the last four digits, which apps store, stay. */
@@ -71,10 +78,28 @@ const card = (text: string): string => {
   return Shapes.isCard(drawn) ? drawn : card(text)
 }
 
-const isPassword = (text: string, { kind }: Reason) =>
-  kind === "password" &&
-  !/^\d+$/.test(text) &&
-  !(text.length >= 22 && /^[\w+/=.-]+$/.test(text) && /[A-Za-z\d]{16}/.test(text))
+/** What is called a password may be a key or a digest, whose classes of characters must not be counted. */
+const isPassword = (text: string, { kind }: Reason) => {
+  if (kind !== "password" || /^\d+$/.test(text) || uuid.test(text) || prefix.test(text)) return false
+  const isEncoded = text.length >= 40 ? !/[^\w+/=.-]/.test(text) : text.length >= 22 && !/[^A-Za-z\d]/.test(text)
+  return !(isEncoded && /[A-Za-z\d]{16}/.test(text))
+}
+
+/** Base64 that does not fill its last character ends in zero bits, and a strict decoder takes nothing else. */
+const base64Ending = (text: string) => {
+  const [tail = "", last = "", padding = ""] = /[\w+/-]{15}([AEIMQUYcgkosw048])(={0,2})$/.exec(text.slice(-18)) ?? []
+  return /[g-z]/i.test(tail) ? { at: text.length - padding.length - 1, last, padding } : undefined
+}
+
+const textual = (text: string, reason: Reason) => {
+  const isCounted = isPassword(text, reason)
+  const ending = base64Ending(text)
+  if (ending === undefined) return isCounted ? password(text) : token(text)
+  const { at, last, padding } = ending
+  const alphabet = alphabetOf(isCounted ? last : text.replace(/\d/g, ""))
+  const endings = Array.from("AQgw048").filter((c) => alphabet.includes(c))
+  return (isCounted ? password(text.slice(0, at)) : token(text).slice(0, at)) + pick(endings.join("")) + padding
+}
 
 export const make = (value: string, reason: Reason): string => {
   // Bytes whose base64 is only letters and digits are spelled alike in every dialect, and need no escapes.
@@ -84,7 +109,11 @@ export const make = (value: string, reason: Reason): string => {
   if (toBinary(text) !== value) return make(value, { ...reason, kind: "bytes" })
   if (Shapes.isCard(text)) return card(text)
   if (!/[A-Za-z\d\x80-\xff]/.test(value)) return draw("!*-._~", value.length)
-  return toBinary(isPassword(text, reason) ? password(text) : token(text))
+  // A draw may happen to lack a digit or a capital that the app asks for.
+  let standIn = textual(text, reason)
+  for (let tries = 0; tries < 100 && text.length < 256 && alphabetOf(standIn) !== alphabetOf(text); tries++)
+    standIn = textual(text, reason)
+  return toBinary(standIn)
 }
 
 /** Equal for two stand-ins when either would do for the other's secret. */
@@ -125,8 +154,10 @@ export const spellings = (value: string, { kind, width = 0 }: Reason, original: 
   if (kind === "config") return [value.toLowerCase()]
   if (kind !== "bytes") return [value.padStart(width, "0"), Shapes.isCard(original) ? value.replace(/\D/g, "") : value]
   const bytes = Buffer.from(value, "latin1")
+  const id = Buffer.from(bytes.map((byte) => nanoid.charCodeAt(byte & 63))).toString("latin1")
+  // Longer bytes are no token. Their hex and base64 are still found, by decoding.
+  if (bytes.length > 1024) return [id]
   const hex = bytes.toString("hex")
-  const id = Array.from(bytes, (byte) => nanoid[byte & 63]).join("")
   return [
     hex,
     hex.toUpperCase(),

@@ -3,7 +3,8 @@ import * as Json from "../cassette/Json.ts"
 import * as Encodings from "./Encodings.ts"
 import { type Edit, type Scan, shift, within } from "./Encodings.ts"
 import * as Names from "./Names.ts"
-import type { Place, Reason } from "./Rules.ts"
+import type { Place } from "./Place.ts"
+import type { Reason } from "./Rules.ts"
 import * as Shapes from "./Shapes.ts"
 
 /** One pass over a cassette. The first collects secrets, and the second replaces them. */
@@ -49,7 +50,7 @@ const locate = (text: string, place: Place, pass: Pass, nesting: number): Readon
   }
   if (text.length < 4) return []
   const echoes = pass.echo?.(text).map((edit) => ({ ...edit, place })) ?? []
-  return place.ruling === "allowed" ? echoes : [...echoes, ...contents(text, place, pass, nesting + 1)]
+  return place.ruling === "allowed" ? echoes : [...contents(text, place, pass, nesting + 1), ...echoes]
 }
 
 const formPart = /form-data; name="([^"\r\n]{1,128})"[^\r\n]{0,512}\r\n(?:[^\r\n]{1,256}\r\n){0,4}\r\n(.*)/dgs

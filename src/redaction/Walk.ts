@@ -8,7 +8,8 @@ import * as Columns from "./Columns.ts"
 import * as Encodings from "./Encodings.ts"
 import { type Edit, fromBinary, type Scan, toBinary } from "./Encodings.ts"
 import * as Origins from "./Origins.ts"
-import { Place, type Policy } from "./Rules.ts"
+import { Place } from "./Place.ts"
+import type { Policy } from "./Rules.ts"
 import * as Text from "./Text.ts"
 
 /** The tags whose values are no text. */
@@ -62,7 +63,8 @@ export class Walk {
   value(json: Json.Json, place: Place = this.#root): Json.Json {
     if (typeof json === "string") return this.#text(json, place)
     if (typeof json === "number") {
-      if (json < (place.reason ? 100 : 1000)) return json
+      // Small numbers are counts and flags, unless they were drawn as a code.
+      if (json < (place.reason?.width ? 0 : place.reason ? 100 : 1000)) return json
       const text = this.#text(String(json), place)
       return text !== "" && Number.isFinite(Number(text)) ? Number(text) : text
     }
@@ -170,8 +172,9 @@ export class Walk {
     }
     if (!Json.isArray(json) || !json.every(Json.isArray)) return this.value(json, place)
     const star = columns.indexOf("*")
+    const afterStar = columns.slice(star)
     const names = (json[0] ?? []).map((_, index, row) =>
-      star === -1 || index < star ? columns[index] : columns.slice(star).at(index - row.length)
+      star === -1 || index < star ? columns[index] : afterStar.at(index - row.length)
     )
     return json.map((row, index) => this.#row(row, names, place.child(index)))
   }

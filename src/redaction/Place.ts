@@ -1,0 +1,55 @@
+/** Where a value is in a cassette, and what the names above it say. */
+import * as Json from "../cassette/Json.ts"
+import * as Names from "./Names.ts"
+import type { Policy, Reason, Ruling } from "./Rules.ts"
+
+export class Place {
+  readonly policy: Policy
+  readonly parent: Place | undefined
+  readonly key: string | number | undefined
+  readonly ruling: Ruling
+  readonly depth: number
+
+  /** A place without a key is the root of a document, from which JSON paths start. */
+  constructor(policy: Policy, parent?: Place, key?: string | number, ruling?: Ruling) {
+    this.policy = policy
+    this.parent = parent
+    this.key = key
+    this.depth = parent ? parent.depth + 1 : 0
+    this.ruling = (key === undefined ? undefined : policy.path(this)) ?? ruling
+  }
+
+  get reason(): Reason | undefined {
+    return this.ruling === "allowed" ? undefined : this.ruling
+  }
+
+  /** A field or an item. `name` is for a value that is named elsewhere, as a parameter is by its column. */
+  child(key: string | number, name: string | number | undefined = key): Place {
+    const { ruling, reason } = this
+    if (typeof name !== "string" || reason?.as) return new Place(this.policy, this, key, ruling)
+    // All that `credentials` holds is secret but for its `type`. What `session` holds need not be.
+    const ends = reason?.only && (!reason.only.test("a") || Names.isTrait(Names.normalize(name)))
+    return new Place(this.policy, this, key, this.policy.name(name) ?? (ends ? undefined : ruling))
+  }
+
+  /** A document of its own, under keys that name no data. */
+  part(...keys: Json.Path): Place {
+    const parent = keys.reduce<Place>((above, key) => new Place(this.policy, above, key), this)
+    return new Place(this.policy, parent, undefined, this.ruling)
+  }
+
+  ruled(ruling: Ruling): Place {
+    return new Place(this.policy, this.parent, this.key, ruling)
+  }
+
+  path(withinDocument = false): Array<string | number> {
+    if (this.parent === undefined || (withinDocument && this.key === undefined)) return []
+    const path = this.parent.path(withinDocument)
+    if (this.key !== undefined) path.push(String(this.key).length > 128 ? "*" : this.key)
+    return path
+  }
+
+  toString(): string {
+    return Json.formatPath(this.path(), "").replace(/^\./, "")
+  }
+}

@@ -1,0 +1,68 @@
+/** A replay meets secrets that the cassette has replaced: those in the app's source, and those that it derives. */
+import type { Cassette, Outcome, Redaction } from "../cassette/Cassette.ts"
+import type { Json } from "../cassette/Json.ts"
+import { masked } from "./Replacements.ts"
+import * as Rules from "./Rules.ts"
+import * as Shapes from "./Shapes.ts"
+import * as StandIn from "./StandIn.ts"
+import { Walk } from "./Walk.ts"
+
+/** Where a value comes from the app, and not from its input or an answer. */
+const fromApp = /^(?:(?:boot|ledger)\[\d+\]\.(?:args|op)|outcome|notes)\b/
+
+const blanking = (redactions: ReadonlyArray<Redaction>) => {
+  // The places are listed in the order of the run, so the first says where a secret came from.
+  const firsts = new Map(redactions.toReversed().map((found) => [found.mark, found]))
+  const isOwn = (mark: string | undefined) => fromApp.test(firsts.get(mark)?.at ?? "outcome")
+  const shapes = new Set(redactions.flatMap(({ by, rule, mark }) => (by === "shape" && isOwn(mark) ? rule : [])))
+  const claim = (value: string, { by, rule, as }: Rules.Reason) => {
+    if (by !== "shape") return value !== "" || as ? "*" : undefined
+    // A stand-in that the cassette hands to the app has to come back as it is.
+    if (!isOwn(StandIn.mark(value))) return undefined
+    return rule === "card-number" ? masked + value.slice(-4) : masked
+  }
+  return new Walk(
+    Rules.policyOf(redactions, (shape) => shapes.has(shape)),
+    { claim }
+  )
+}
+
+/** Blanks what is not compared: what the cassette holds as secret by name, and the app's own secrets of a known shape. */
+export const withoutSecrets = ({ redactions }: Cassette): ((json: Json) => Json) | undefined => {
+  if (redactions.length === 0) return undefined
+  let walk: Walk | undefined
+  return (json) => (walk ??= blanking(redactions)).value(json)
+}
+
+/** The parts of a report that quote what the app did. */
+interface Quotes {
+  readonly differences: ReadonlyArray<object>
+  readonly warnings: ReadonlyArray<string>
+  readonly actual?: Outcome | undefined
+}
+
+/** A key that an excerpt has cut too short to be known by its shape. */
+const cutKey = new RegExp(`(?<![A-Za-z\\d])(?:${Shapes.keyPrefix.source})[\\w-]{1,15}(?=…)`, "g")
+
+/** Masks the real secrets in a report. Stand-ins stay. */
+export const conceal = <Report extends Quotes>({ redactions }: Cassette, report: Report): Report => {
+  const { differences, warnings, actual } = report
+  const isAsRecorded = differences.length === 0 && warnings.length === 0
+  if (isAsRecorded && !redactions.some(({ at }) => at.startsWith("outcome"))) return report
+
+  const marks = new Set(redactions.map(({ mark }) => mark))
+  const claim = (value: string) => (/^\*?$/.test(value) || marks.has(StandIn.mark(value)) ? undefined : masked)
+  const walk = new Walk(
+    Rules.policyOf(redactions, () => true),
+    { claim }
+  )
+  const hide = (json: unknown) => walk.value(typeof json === "string" ? json.replace(cutKey, masked) : (json as Json))
+  const hideFields = (holder: object) =>
+    Object.fromEntries(Object.entries(holder).map(([key, json]) => [key, hide(json)]))
+  return {
+    ...report,
+    differences: differences.map(hideFields),
+    warnings: warnings.map(hide),
+    ...(actual && { actual: hideFields(actual) })
+  }
+}
