@@ -42,8 +42,11 @@ export class Ledger extends Run.Run {
   bodyBytes = 0
   /** Calls that start later than this close the ledger. */
   deadline = Infinity
-  /** Where the id comes from, when the run has one of its own. */
-  findId: (() => string | null | undefined) | undefined
+  /**
+   * Where the id comes from, when the run has one of its own. Not a closure: V8 puts one that is assigned to a
+   * property in old space, where it would keep every request alive until a full collection.
+   */
+  origin: { givenId(): string | null | undefined } | undefined
 
   readonly #startedAt = Stock.now()
   readonly #lines: Array<Line> = []
@@ -64,7 +67,7 @@ export class Ledger extends Run.Run {
   }
 
   get id(): string {
-    return (this.#id ??= this.findId?.()?.slice(0, 256) || Run.quietly(() => crypto.randomUUID()))
+    return (this.#id ??= this.origin?.givenId()?.slice(0, 256) || Run.quietly(() => crypto.randomUUID()))
   }
 
   /** Past a limit the run goes on as before, but nothing more is written down. */

@@ -42,7 +42,7 @@ class Exchange implements Subject {
     this.request = request
     this.chosen = chosen
     this.ledger = new Ledger(recording.boot, recording.settings)
-    this.ledger.findId = () => this.#findId()
+    this.ledger.origin = this
   }
 
   route(): string {
@@ -51,7 +51,7 @@ class Exchange implements Subject {
     return `${method} ${this.ledger.framework?.route()?.route ?? new URL(url).pathname.replace(/[^/]*\d[^/]*/g, ":id")}`
   }
 
-  #findId() {
+  givenId(): string | null | undefined {
     const given = this.#head ? (this.#head.headers[idHeader] as string) : this.request.headers.get(idHeader)
     return given || this.#response?.headers.get(idHeader)
   }
