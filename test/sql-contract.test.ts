@@ -3,7 +3,7 @@ import { Reactivity } from "effect/reactivity"
 import { SqlClient, SqlResolver } from "effect/sql"
 import assert from "node:assert/strict"
 import { after, describe, test } from "node:test"
-import { needsPostgres, postgres, shared, sqlite, threeWays } from "./support/sql/databases.ts"
+import { needsPostgres, postgres, shared, sqlite, steps, threeWays } from "./support/sql/databases.ts"
 
 const databases = {
   SQLite: shared(sqlite),
@@ -22,7 +22,6 @@ const reset = Effect.fnUntraced(function* (sql) {
 
 const add = (sql, id, name = `item ${id}`) => sql`INSERT INTO item ${sql.insert({ id, name })}`
 const ids = (sql) => Effect.map(sql`SELECT id FROM item ORDER BY id`, (rows) => rows.map(({ id }) => id))
-const steps = (...effects) => Effect.all(effects.map((effect) => Effect.exit(effect)))
 
 for (const [name, database] of Object.entries(databases)) {
   describe(`the SQL contract on ${name}`, () => {
@@ -177,9 +176,11 @@ for (const [name, database] of Object.entries(databases)) {
           )
         )
       },
-      ([opened, released]) => {
+      ([opened, released, undone]) => {
         if (name !== "SQLite") assert.equal(opened[0].Fail.code, "25P02")
         assert.match(released[0].Die.said, /savepoint/)
+        assert.deepEqual(undone[0], { Die: "no" })
+        assert.match(undone[1].Die.said, /savepoint/)
       }
     )
 

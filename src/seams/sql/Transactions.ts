@@ -96,7 +96,7 @@ export const make = (client: Stock, origin: Calls.Origin, connection: Connection
           level.ended = true
           return lease.close(exit._tag === "Success" ? keep : undo, args, exit)
         }
-        const inside = (_: Context.Context<R>) => enter(level, context) as Context.Context<R>
+        const inside = (_outer: Context.Context<R>) => enter(level, context) as Context.Context<R>
         const opened = Effect.onInterrupt(restore(lease.open(open, sql === undefined ? args : { ...args, sql })), () =>
           close(Exit.interrupt())
         )

@@ -42,7 +42,8 @@ const observable = (value) => {
   if (Cause.isCause(value)) return value.reasons.map((r) => ({ [r._tag]: observable(r.error ?? r.defect) }))
   if (SqlError.isSqlError(value)) {
     const { reason, message, isRetryable } = value
-    assert.ok(value instanceof SqlError.SqlError && reason instanceof SqlError[reason._tag] && value.cause === reason)
+    assert.ok(value instanceof SqlError.SqlError && reason instanceof Reflect.get(SqlError, reason._tag))
+    assert.equal(value.cause, reason)
     const { code, detail, message: said } = reason.cause ?? {}
     const { _tag: tag, operation, constraint } = reason
     return { tag, message, isRetryable, operation, constraint, code, detail, said }
@@ -57,6 +58,9 @@ const observable = (value) => {
 /** An app that runs `use` with the client, and adds what came of it to `seen`. */
 export const using = (use, seen = []) =>
   program(Effect.map(Effect.exit(SqlClient.SqlClient.use(use)), (exit) => void seen.push(observable(exit))))
+
+/** Runs all the effects in turn, and gives how each ended. */
+export const steps = (...effects) => Effect.all(effects.map((effect) => Effect.exit(effect)))
 
 export const sqlSeams = Seams.make(SqlSeam.make())
 
