@@ -187,6 +187,7 @@ test("init writes the configuration and the .gitignore line, once", async (t) =>
   t.after(fresh.remove)
   fresh.write(".gitignore", "dist")
   assert.deepEqual((await fresh.json("init")).json.written, ["cassette.config.ts", ".gitignore"])
+  assertExit(await fresh.cli("list"), 2, /^cassette.config.ts cannot be loaded. Check its imports: .*src.app\.ts.*\n$/)
   fresh.write("cassette.config.ts", "// mine")
   assertExit(await fresh.cli("init"), 0, /Recorder\.layer/)
   assert.deepEqual([fresh.read(".gitignore"), fresh.read("cassette.config.ts")], ["dist\n.cassettes/\n", "// mine"])

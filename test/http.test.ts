@@ -266,6 +266,8 @@ const matching = {
     () => post(new URLSearchParams("b=2&a=1")),
     true
   ],
+  "a form that has no content type": [() => post("a=1&b=2"), () => post("b=2&a=1"), true],
+  "text that is no form": [() => post("a=1 &b=2"), () => post("b=2&a=1 "), false],
   "another multipart boundary": [
     () => post(form()),
     () => fetch(new Request(`${url}/echo`, { method: "POST", body: form() })),

@@ -348,10 +348,11 @@ test("secrets are redacted, in skipped entries too", () => {
       entry({ headers: [["Content-Encoding", "gzip"]], content }, { url: `${url}?api_key=${secret}`, headers }),
       entry({ status: 101 }, { url: `wss://user:${other}@api.test/?token=${other}` }),
       entry({}, { headers: { authorization: other } }),
-      entry({}, { url: `http://user:${other}@api.test/` })
+      entry({}, { url: `http://user:${other}@api.test/` }),
+      entry({}, { method: "POST", postData: { text: `user=ada&password=${other}` } })
     )
   )
-  assert.equal(cassette.ledger.length, 2)
+  assert.equal(cassette.ledger.length, 3)
   assert.doesNotMatch(Cassette.stringify(cassette), new RegExp(`${secret}|${other}`))
 })
 
@@ -366,7 +367,8 @@ test("files that are damaged or past a limit are refused", () => {
     [`k0: &k0 x\n${laughs.join("\n")}`, /aliases expand/],
     ["a: &a [*a]", /no anchor/],
     [`a: ${"[".repeat(200)}${"]".repeat(200)}`, /nests deeper/],
-    ["- ".repeat(20_000), /YAML|nests deeper/],
+    ["- ".repeat(20_000), /nests deeper/],
+    ["? { toString: a }\n: b", /keys is a list or a map/],
     [new Uint8Array(65 << 20), /64 MiB/],
     [har(entry({ headers: [["Content-Encoding", "gzip"]], content: bomb })), /32 MiB/],
     [[1, 2], /No entry can be imported/]

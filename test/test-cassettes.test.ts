@@ -169,6 +169,15 @@ it("a swallowed miss fails the test, and shows the nearest recording", async () 
   )
 })
 
+it("a miss does not quote a real key", async () => {
+  await run("keyed", getAll("/a?api_key=q8Zr4mVx2Lp9Tk7Wb3Nc6Hd1"))
+  const { message } = await run(
+    "keyed",
+    getAll("/a?api_key=q8Zr4mVx2Lp9Tk7Wb3Nc6Hd1", "/a?api_key=q8Zr4mVx2Lp9Tk7Wb3Nc6Hd1")
+  ).catch((error) => error)
+  assert.match(message, /exhausted.*api_key=(?!q8Zr)/)
+})
+
 it("headers are compared when they are asked for, and a function has the last word", async () => {
   const tagged =
     (tag, path = "/a") =>

@@ -72,6 +72,16 @@ test("no row is invented, even for code that catches the failure", async () => {
   await assert.rejects(update(query("SELECT 2"), { answer: () => ({ value: { two: 2 } }) }), /must look like/)
 })
 
+test("a question does not quote a key from the app's source", async () => {
+  const keyed = (path) => Effect.asVoid(HttpClient.get(`http://rates.invalid/${path}?api_key=q8Zr4mVx2Lp9Tk7Wb3Nc6Hd1`))
+  const recorded = await record(program(keyed("old")), { seams, live })
+  sent.length = 0
+  await assert.rejects(
+    update(keyed("new"), {}, recorded.cassette),
+    ({ message }) => /needs data.*api_key/.test(message) && !message.includes("q8Zr")
+  )
+})
+
 test("the user answers in turn, and what they give is redacted", async () => {
   const answers = [
     "same",

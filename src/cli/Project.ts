@@ -49,7 +49,10 @@ export class Project {
     }
     // First, so that a `fetch` which the app saves at import is fenced too.
     Globals.fenceForGood()
-    const config = (await import(pathToFileURL(resolve(file)).href)).default
+    const { default: config } = await import(pathToFileURL(resolve(file)).href).catch((error) => {
+      if (error?.code !== "ERR_MODULE_NOT_FOUND") throw error
+      throw new UsageError(`${file} cannot be loaded. Check its imports: ${error.message.split("\n")[0]}`)
+    })
     const hasReplayer = typeof config?.replayer?.replay === "function"
     const problem = hasReplayer
       ? Redaction.problem(config.redact ?? {})

@@ -6,6 +6,7 @@ import { Refused } from "../cassette/Document.ts"
 export const maxBytes: number = 64 * 1024 * 1024
 const maxTokens = 3_000_000
 const maxDepth = 100
+const tooDeep = `The file nests deeper than ${maxDepth} levels.`
 
 export const refuse = (message: string): never => {
   throw new Refused({ message })
@@ -38,6 +39,7 @@ const parseYaml = (text: string) => {
     "YAML"
   )
   const [error] = errors
+  if (error?.code === "RESOURCE_EXHAUSTION") refuse(tooDeep)
   if (error) refuse(`The file is not valid YAML (line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}).`)
   return toData(contents)
 }
@@ -47,7 +49,7 @@ const toData = (root: unknown) => {
   const anchors = new Map<string, { readonly data: unknown; readonly size: number }>()
   let size = 0
   const visit = (node: unknown, depth: number): unknown => {
-    if (depth > maxDepth) refuse(`The file nests deeper than ${maxDepth} levels.`)
+    if (depth > maxDepth) refuse(tooDeep)
     if (!Yaml.isNode(node)) return null
     if (Yaml.isAlias(node)) {
       const target = anchors.get(node.source) ?? refuse(`The alias *${node.source} has no anchor before it.`)
@@ -56,11 +58,17 @@ const toData = (root: unknown) => {
     }
     const before = size
     const child = (item: unknown) => visit(item, depth + 1)
+    const name = (key: unknown) => {
+      const data = child(key)
+      return typeof data === "string" || data === null || data instanceof Uint8Array
+        ? data
+        : refuse("One of the file's keys is a list or a map.")
+    }
     size += 16 + (Yaml.isScalar(node) ? String(node.value).length : 0)
     const data = Yaml.isScalar(node)
       ? scalar(node)
       : Yaml.isMap(node)
-        ? Object.fromEntries(node.items.map(({ key, value }) => [child(key), child(value)]))
+        ? Object.fromEntries(node.items.map(({ key, value }) => [name(key), child(value)]))
         : node.items.map(child)
     if (node.anchor) anchors.set(node.anchor, { data, size: size - before })
     return data

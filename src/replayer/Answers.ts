@@ -4,7 +4,6 @@ import * as Body from "../cassette/Body.ts"
 import type { Entry } from "../cassette/Cassette.ts"
 import { Refused } from "../cassette/Document.ts"
 import * as Json from "../cassette/Json.ts"
-import * as Summary from "../cassette/Summary.ts"
 import * as Value from "../cassette/Value.ts"
 import { Ledger, unlimited } from "../kernel/Ledger.ts"
 import { Playback } from "../kernel/Playback.ts"
@@ -112,7 +111,7 @@ export const fromUser = ({ call, at }: Miss, value: Json.Json): Entry => {
   const { status, headers = {}, body = "" } = Json.isObject(value) ? value : ({} as Json.JsonObject)
   const isResponse = typeof status === "number" && status >= 200 && status < 600 && Json.isObject(headers)
   if (isRequest(call) ? !isResponse : givesRows(call) && !Json.isArray(value)) {
-    throw new Refused({ message: `The answer to ${Summary.call(call)} must look like ${shapeOf(call)}` })
+    throw new Refused({ message: `The answer to this ${call.seam}.${call.op} must look like ${shapeOf(call)}` })
   }
   const end = { at, value: null }
   if (call.op === "stream" && Json.isArray(value)) return { ...entry, value: null, stream: { data: value, end } }

@@ -16,12 +16,13 @@ const isDigest = (name: unknown): name is string => typeof name === "string" && 
 const isReference = (json: unknown) => Json.isObject(json) && json["$"] === "file"
 const folderOf = (file: string) => `${file.replace(/(\.cassette)?\.json(\.gz)?$/, "")}.bodies`
 
-/** Each object in the ledger that `wanted` accepts. */
+/** Each tagged value in the ledger that `wanted` accepts. */
 const find = (cassette: Cassette, wanted: (json: Json.JsonObject) => boolean) => {
   const found: Array<Json.JsonObject> = []
   const visit = (json: unknown) => {
-    if (Json.isObject(json) && wanted(json)) found.push(json)
-    else if (typeof json === "object" && json !== null) Object.values(json).forEach(visit)
+    if (typeof json !== "object" || json === null) return
+    if ("$" in json && wanted(json as Json.JsonObject)) found.push(json as Json.JsonObject)
+    else for (const key in json) visit(json[key as never])
   }
   visit(cassette.ledger)
   return found

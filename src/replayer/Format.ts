@@ -45,20 +45,25 @@ export const headline = (report: Report): string => {
   return `${report.verdict}  ${subject}${status}`.trimEnd()
 }
 
+const hasStopped = ({ actual, verdict }: Report) =>
+  Json.isObject(actual?.error) && actual.error["name"] === "Unrecorded" && verdict === "diverged"
+
+/** The outcome of a run that stopped at a missing answer says nothing about the code. */
+export const telling = (result: Report): ReadonlyArray<Difference> =>
+  hasStopped(result)
+    ? result.differences.filter(({ kind, call }) => call !== undefined || kind === "stuck" || kind === "boot")
+    : result.differences
+
 /** The verdict, each difference, the live error and the warnings. The verdict is the first word. */
 export const report = (result: Report): string => {
   const { warnings, reason, actual } = result
-  // The outcome of a run that stopped at a missing answer says nothing about the code.
-  const stopped = Json.isObject(actual?.error) && actual.error["name"] === "Unrecorded" && result.verdict === "diverged"
-  const differences = result.differences.filter(
-    ({ kind, call }) => !stopped || call !== undefined || kind === "stuck" || kind === "boot"
-  )
+  const differences = telling(result)
   const hidden = differences.length - maxShown
   const paragraphs = [
     reason,
     ...differences.slice(0, maxShown).map((found) => difference(found)),
     hidden > 0 && `…and ${hidden} more.`,
-    stopped
+    hasStopped(result)
       ? "The run stopped at a call that has no answer. If the change is meant, `cassette update` can add one."
       : stack(actual?.error),
     ...warnings.map((warning) => `Note: ${warning}`)

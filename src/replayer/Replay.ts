@@ -6,6 +6,7 @@ import * as Value from "../cassette/Value.ts"
 import * as Message from "../kernel/Message.ts"
 import type { Made } from "../kernel/Tape.ts"
 import * as Assemble from "../recorder/Assemble.ts"
+import * as Redaction from "../redaction/Redaction.ts"
 import * as Engine from "./Engine.ts"
 import * as Report from "./Report.ts"
 import * as Verdict from "./Verdict.ts"
@@ -26,13 +27,19 @@ export interface Replay {
   readonly calls: ReadonlyArray<Call>
 }
 
-export const make = (report: Report.Report, error?: unknown, calls: ReadonlyArray<Made> = []): Replay => {
+/** `sent` is the app's own response, where the report has concealed some of it. */
+export const make = (
+  report: Report.Report,
+  error?: unknown,
+  calls: ReadonlyArray<Made> = [],
+  sent: Cassette.Response | undefined = report.actual?.response
+): Replay => {
   let response: Response | undefined
   return {
     report,
     error,
     get response() {
-      return (response ??= report.actual?.response && toResponse(report.actual.response))
+      return (response ??= sent && toResponse(sent))
     },
     get calls() {
       return calls.map(({ seam, op, args }) => ({ seam, op, args: Value.decode(args) }))
@@ -48,15 +55,22 @@ export const refusal = (cassette: Cassette.Cassette): string | undefined =>
   Document.incompleteness(cassette)?.message ??
   (cassette.input.kind === "test" ? "This is a test's cassette. Run its test to replay it." : undefined)
 
-export const run = async (setup: Engine.Setup, cassette: Cassette.Cassette): Promise<Replay> => {
+export const run = (setup: Engine.Setup, cassette: Cassette.Cassette): Promise<Replay> =>
+  // What the app throws is an outcome. This is for an edit such as a URL that no request can have.
+  judged(setup, cassette).catch((error) =>
+    make(Report.refused(`The cassette cannot be played: ${String(error)}`, cassette.id))
+  )
+
+const judged = async (setup: Engine.Setup, cassette: Cassette.Cassette) => {
   const reason = refusal(cassette)
   if (reason) return make(Report.refused(reason, cassette.id))
   const played = await Engine.play(setup, cassette)
   const { tape } = played
   const error = tape ? Assemble.errorOf(tape)?.error : played.bootError
   return make(
-    Verdict.judge(cassette, played),
+    Redaction.conceal(cassette, Verdict.judge(cassette, played) as Report.Report & { actual: {} }),
     error,
-    tape?.played.map(({ call }) => call)
+    tape?.played.map(({ call }) => call),
+    played.outcome.response
   )
 }

@@ -60,13 +60,24 @@ const maxAddedInPass = 2000
 
 type Part = "boot" | "ledger"
 
+/** A new call that has no answer yet. */
+interface Open {
+  readonly part: Part
+  readonly tape: Tape
+  readonly miss: Miss
+}
+
 const keyOf = ({ call }: Miss) => Json.canonical([call.seam, call.op, call.args ?? null])
 const refuse = (message: string) => new Document.Refused({ message })
+
+/** A new call may hold a key that is in the app's source, or in the live layer's settings. */
+const concealed = (cassette: Cassette, text: string) =>
+  Redaction.conceal(cassette, { differences: [], warnings: [text] }).warnings[0]!
 
 /** One replay, in which new calls get what answers there are, up to the first that has none. */
 const pass = async (setup: Engine.Setup, cassette: Cassette, options: Options, bootNeeds: Set<string>) => {
   const supplied: Array<readonly [Part, Answers.Supplied]> = []
-  let open: { readonly part: Part; readonly tape: Tape; readonly miss: Miss } | undefined
+  let open: Open | undefined
   const fallback: Engine.Setup["fallback"] = (part, tape, miss) => {
     // What follows a call without an answer, such as a rollback, is not what the fixed code does.
     if (open || tape.misses.some(({ felt }) => felt) || miss.operation.role === "timer") return undefined
@@ -83,17 +94,17 @@ const pass = async (setup: Engine.Setup, cassette: Cassette, options: Options, b
   return { played, open, added: supplied.map(([part, answer]) => [part, answer.entry()] as const) }
 }
 
-const ask = async ({ tape, miss }: { tape: Tape; miss: Miss }, entries: ReadonlyArray<Entry>, options: Options) => {
+const ask = async ({ part, tape, miss }: Open, cassette: Cassette, options: Options) => {
   const { call } = miss
+  const entries = cassette[part]
   const unplayed = new Set(tape.unplayed())
   const similar = CallDifferences.nearest(tape, miss, (entry) => unplayed.has(entry))?.entry
-  const message = [
+  const lines = [
     `A new call needs data: ${Format.call(call)}`,
     similar && `It seems to replace: ${Format.call(similar)}`,
     options.live && "It may write, so the live layer is asked only with --force."
   ]
-    .filter(Boolean)
-    .join("\n")
+  const message = concealed(cassette, lines.filter(Boolean).join("\n"))
   const answer = await options.answer?.({ call, similar, message })
   if (answer === "same" && similar) {
     return entries.map((entry): Entry => (entry === similar ? { ...similar, ...call, source: "user" } : entry))
@@ -144,14 +155,18 @@ const mend = async (setup: Engine.Setup, original: Cassette, options: Options): 
     for (const [part, entry] of added) {
       // Mostly it is down or out of date, and pinning that would put its failure in the test.
       const failure = entry?.source === "live" && !Answers.isLocal(entry) ? (entry.error ?? entry.defect) : undefined
-      if (failure) throw refuse(`The live service failed to answer ${Format.call(entry!)}\n${Format.stack(failure)}`)
+      if (failure) {
+        throw refuse(
+          concealed(cassette, `The live service failed to answer ${Format.call(entry!)}\n${Format.stack(failure)}`)
+        )
+      }
       append(part, entry)
     }
     if (added.length > 0) continue
     const [part, miss] =
       bootMisses.length > 0 ? (["boot", bootMisses[0]] as const) : (["ledger", tape?.misses[0]] as const)
     if (miss?.operation.role === "timer") append(part, timer(miss))
-    else if (open) cassette = { ...cassette, [open.part]: await ask(open, cassette[open.part], options) }
+    else if (open) cassette = { ...cassette, [open.part]: await ask(open, cassette, options) }
     else if (miss && part === "boot" && !bootNeeds.has(keyOf(miss))) bootNeeds.add(keyOf(miss))
     else if (miss || !tape || played.stuck) break
     else if (tape.unplayed().length > 0) cassette = { ...cassette, ledger: asPlayed(tape, cassette.ledger) }

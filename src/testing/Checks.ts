@@ -3,6 +3,7 @@ import * as Duration from "effect/Duration"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Stock from "../kernel/Stock.ts"
+import * as Redaction from "../redaction/Redaction.ts"
 import * as CallDifferences from "../replayer/CallDifferences.ts"
 import * as Format from "../replayer/Format.ts"
 import { printable } from "../replayer/Printable.ts"
@@ -26,11 +27,11 @@ const missingScopes = ({ options }: Plan.Plan, tape: Deck.Playing) => {
 export const misses = (plan: Plan.Plan, tape: Deck.Playing): Array<string> => {
   if (tape.refusal) return [tape.refusal]
   if (tape.misses.length === 0) return []
+  const differences = CallDifferences.find(tape, tape.entries, true).filter(({ kind }) => kind !== "unplayed")
+  const told = Redaction.conceal(plan.old!, { differences, warnings: missingScopes(plan, tape) })
   return [
-    ...missingScopes(plan, tape),
-    ...CallDifferences.find(tape, tape.entries, true)
-      .filter(({ kind }) => kind !== "unplayed")
-      .map((found) => Format.difference(found)),
+    ...told.warnings,
+    ...told.differences.map((found) => Format.difference(found)),
     plan.blocked ?? "If the change is meant, run the test with CASSETTE_MODE=record, or append."
   ]
 }

@@ -54,7 +54,7 @@ export const setLocked = async (file: string, locked: boolean, { entries, hosts 
   await access(file)
   await Shelf.update(file, async () => {
     const cassette = await Shelf.read(file)
-    if (cassette?.input.kind !== "test") throw refuse("is not a test's cassette")
+    if (cassette?.input.kind !== "test") throw refuse("was not recorded by TestCassette, so it is never recorded again")
     const isChosen = (entry: Entry, index: number) =>
       Entries.isTraffic(entry) &&
       (entries?.includes(index) ?? true) &&

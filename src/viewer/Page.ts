@@ -2,6 +2,7 @@
 import * as Cassette from "../cassette/Cassette.ts"
 import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
+import * as Format from "../replayer/Format.ts"
 import type { Difference, Report } from "../replayer/Report.ts"
 import { type Child, fields, h, Html, record, value } from "./Html.ts"
 import { css } from "./Style.ts"
@@ -27,7 +28,7 @@ const verdict = (report: Report) => {
   const content = [
     report.reason !== undefined && h`<p>${report.reason}</p>`,
     report.verdict === "reproduced" && h`<p>Today's code makes the same calls and has the same outcome.</p>`,
-    report.differences.map((found, index) => difference(found, index === 0 && link)),
+    Format.telling(report).map((found, index) => difference(found, index === 0 && link)),
     report.warnings.map((warning) => h`<p><i>${warning}</i></p>`)
   ]
   return section("Replay", tag(report.verdict, report.verdict === "reproduced" ? "good" : "bad"), content, true)
@@ -51,7 +52,8 @@ const call = (entry: Cassette.Entry, differences: ReadonlyArray<Difference> = []
   const status = seam === "http" && Json.isObject(entry.value) && entry.value["status"]
   const isFirst = first !== undefined && differences.includes(first)
   const marks = [
-    differences.length > 0 && tag(isFirst ? "first difference" : "differs", "bad"),
+    differences.length > 0 &&
+      tag(isFirst ? "first difference" : differences[0]!.kind === "unplayed" ? "not played" : "differs", "bad"),
     source && tag(`not recorded: ${sources[source]}`, "warn"),
     failure !== undefined && tag("failed", "bad"),
     entry.interrupted && tag("interrupted", entry.ambient ? "" : "warn"),

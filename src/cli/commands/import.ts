@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
-import { mkdir, readFile } from "node:fs/promises"
-import { dirname, parse } from "node:path"
+import { readFile } from "node:fs/promises"
+import { parse } from "node:path"
 import * as Import from "../../formats/Import.ts"
 import * as Corpus from "../../replayer/Corpus.ts"
 import * as Command from "../Command.ts"
@@ -18,7 +18,6 @@ export default Command.make({
     if (!force && existsSync(out)) throw new Command.UsageError(`${out} exists. Pass --force to replace it.`)
     const { redact } = await project.settings()
     const cassette = Import.read(await readFile(source!), parse(source!).name, redact)
-    await mkdir(dirname(out), { recursive: true })
     await Corpus.write(out, cassette)
     const { ledger, omitted } = cassette
     for (const { what, why } of omitted) Output.warn(`${what} was left out, because ${why}.`)

@@ -27,7 +27,10 @@ export default Command.make({
     ])
     return {
       json,
-      text: json.length > 0 ? Command.table(rows) : "No call is stale.",
+      text:
+        json.length > 0
+          ? Command.table(rows)
+          : `No call is stale.${days ? "" : " Without --days, only cassettes that have a staleAfter count."}`,
       exitCode: json.length > 0 ? 1 : 0
     }
   }
