@@ -43,7 +43,8 @@ test("values keep their type", async () => {
 })
 
 test("any plain value comes back equal", async () => {
-  const anything = fc.anything({ withBigInt: true, withMap: true, withSet: true, withTypedArray: true })
+  const key = fc.constantFrom("", "a b", "$", "value", "text", "__proto__", "toJSON")
+  const anything = fc.anything({ key, withBigInt: true, withMap: true, withSet: true, withTypedArray: true })
   const values = await fc.sample(anything, { seed: 7, numRuns: 300 })
   assert.deepEqual(await replayed(() => values), values)
 })

@@ -12,15 +12,15 @@ const Flag = optional(Schema.Literal(true))
 /** Milliseconds, counted from the start of the run where they name a moment. */
 const Millis = Schema.Finite
 const Timestamp = Text.check(
-  Schema.isPattern(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$/, {
+  Schema.isPattern(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$/u, {
     expected: "a time in UTC, such as 2027-01-31T12:00:00Z"
   })
 )
 
-/** Written by `Value.encode`. It came out of `JSON.parse`, so there is nothing more to check. */
+/** Written by `Value.encode`. It came out of `JSON.parse`, and `Tags` checks the rest. */
 const Value = Schema.Unknown as Schema.Codec<Json>
 
-/** Names are lower case. `set-cookie` is a list, because its lines cannot be joined. */
+/** Names are lower case. `set-cookie` is a list, because its lines cannot be joined. The name `$` is `[$]`. */
 export const Headers = Schema.Record(Text, Schema.Union([Text, Schema.Array(Text)]))
 export type Headers = typeof Headers.Type
 

@@ -6,9 +6,11 @@ import crypto from "node:crypto"
 import { gunzipSync } from "node:zlib"
 import { Cassette, format } from "./Cassette.ts"
 import * as Json from "./Json.ts"
+import * as Tags from "./Tags.ts"
 
 export const maxBytes: number = 32 * 1024 * 1024
 export const maxDepth = 400
+export const maxObjects = 2_000_000
 
 /** The cassette is unreadable or incomplete. The message gives the cause. */
 export class Refused extends Data.TaggedError("Refused")<{ readonly message: string }> {}
@@ -58,10 +60,31 @@ const readJson = (file: Uint8Array | string): unknown => {
     Result.try(() => new TextDecoder("utf-8", { fatal: true }).decode(plain)),
     () => new Refused({ message: "The file is not UTF-8 text. Save it as UTF-8." })
   )
+  checkShape(plain)
   return Result.getOrThrowWith(
     Result.try(() => JSON.parse(text)),
     (cause) => damaged(`it is not valid JSON (${(cause as Error).message}).`)
   )
+}
+
+const [quote, backslash, openArray, closeArray, openObject, closeObject] = new TextEncoder().encode('"\\[]{}')
+
+/** Before parsing, which takes a hundred times the memory of a text of brackets. */
+const checkShape = (bytes: Uint8Array) => {
+  let [depth, objects] = [0, 0]
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at]
+    if (byte === quote) {
+      while (++at < bytes.length && bytes[at] !== quote) if (bytes[at] === backslash) at++
+    } else if (byte === closeArray || byte === closeObject) {
+      depth--
+    } else if (byte === openArray || byte === openObject) {
+      if (++depth > maxDepth) throw damaged(`it nests deeper than ${maxDepth} levels.`)
+      if (++objects > maxObjects) {
+        throw new Refused({ message: "The file holds more than 2 million objects, the limit for a cassette." })
+      }
+    }
+  }
 }
 
 const inflate = (bytes: Uint8Array) => {
@@ -83,9 +106,10 @@ const verify = (json: unknown, options: ParseOptions | undefined): Cassette => {
       message: `The file has format ${json["format"]}, and this release reads up to format ${format}. Upgrade effect-cassette.`
     })
   }
-  if (Json.nestsDeeperThan(json, maxDepth)) throw damaged(`it nests deeper than ${maxDepth} levels.`)
   const { checksum: sealed, ...content } = json
   Result.getOrThrowWith(decode(content), (error) => damaged(error.message.replace(/\s*\n\s*/g, " ")))
+  const malformed = Tags.findMalformed(content)
+  if (malformed) throw damaged(`the value at ${Json.formatPath(malformed)} does not hold what its "$" says.`)
   if (!options?.edited && sealed !== checksum(content)) {
     throw damaged("its content does not match its checksum. If you edited it, run `cassette update` to seal it again.")
   }

@@ -19,11 +19,13 @@ import * as Witness from "./Witness.ts"
  */
 export const layer = <E = never, R = never>(
   make: Effect.Effect<{ readonly fetch: App.Fetch }, E, R>
-): Layer.Layer<App.App, E, Exclude<R, Scope.Scope>> =>
-  Layer.effect(
+): Layer.Layer<App.App, E, Exclude<R, Scope.Scope>> => {
+  Witness.prepare()
+  return Layer.effect(
     App.App,
     Effect.gen(function* () {
       if (yield* App.Hook) yield* Effect.acquireRelease(Effect.sync(Witness.install), Effect.sync)
       return yield* App.make((yield* make).fetch)
     })
   )
+}

@@ -12,6 +12,7 @@ import * as Replayer from "../replayer/Replayer.ts"
 import type * as Seams from "../seams/Seams.ts"
 import type { CassetteStore } from "../stores/CassetteStore.ts"
 import * as HonoApp from "./HonoApp.ts"
+import * as Witness from "./Witness.ts"
 
 export interface RuntimeOptions<Services> extends Recorder.Options {
   readonly seams: Seams.Seams<Services>
@@ -52,6 +53,7 @@ export const runtime = <R, E, Services>(
   layer: Layer.Layer<R, E, NoInfer<Seams.Provided<Services>>>,
   { seams, live, store, ...options }: RuntimeOptions<Services>
 ): Runtime<R> => {
+  Witness.prepare()
   // Each replay boots a copy of the app, and a handler must find the copy that its run belongs to.
   const replays = new WeakMap<Run.Run, Booted<R>>()
   let production: Booted<R> | undefined

@@ -7,6 +7,7 @@ import { type Context, Hono } from "hono"
 import { matchedRoutes } from "hono/route"
 import * as Message from "../kernel/Message.ts"
 import * as Run from "../kernel/Run.ts"
+import * as LoneHandlers from "./LoneHandlers.ts"
 
 const validationTargets = ["json", "form", "query", "param", "header", "cookie"]
 
@@ -71,6 +72,13 @@ const contextPrototype = Message.once(() => {
   })
   void probe.fetch({ method: "GET", url: "http://localhost/" } as Request)
   return prototype
+})
+
+/** To be called before the app's first request, recorded or not. */
+export const prepare: () => unknown = Message.once(() => {
+  const isHono4 = !("text" in contextPrototype())
+  if (isHono4) LoneHandlers.watch(introduce)
+  return true
 })
 
 const patch = () => {

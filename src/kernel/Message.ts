@@ -3,6 +3,7 @@
  * The message keeps its identity and its native body: only its prototype changes, which costs far less than a clone.
  */
 import type * as Cassette from "../cassette/Cassette.ts"
+import * as Json from "../cassette/Json.ts"
 import type { Operation } from "./Operation.ts"
 import * as Perform from "./Perform.ts"
 import type * as Run from "./Run.ts"
@@ -192,13 +193,21 @@ export const peek = (message: Message): Message["body"] =>
 
 export const hasBody = (method: string): boolean => method !== "GET" && method !== "HEAD"
 
+/** `$` is a valid name, and would make the headers look like a tagged value. */
+const dollar = "[$]"
+
 export const headersOf = (headers: Headers): Cassette.Headers => {
-  const cookies = headers.getSetCookie()
-  return { ...Object.fromEntries(headers), ...(cookies.length > 0 && { "set-cookie": cookies }) }
+  const stored: Record<string, string | Array<string>> = {}
+  headers.forEach((value, name) =>
+    Json.put(stored, name === "$" ? dollar : name, name === "set-cookie" ? headers.getSetCookie() : value)
+  )
+  return stored
 }
 
 export const toHeaders = (headers: Cassette.Headers): Array<[string, string]> =>
-  Object.entries(headers).flatMap(([name, values]) => [values].flat().map((value): [string, string] => [name, value]))
+  Object.entries(headers).flatMap(([name, values]) =>
+    [values].flat().map((value): [string, string] => [name === dollar ? "$" : name, value])
+  )
 
 // Code that hands a message to the runtime reads its native body, so on replay that too comes from the tape.
 const played = (open: () => Run.Call<any, any>) => pullThrough(open, () => new ReadableStream())

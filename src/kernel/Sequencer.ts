@@ -127,7 +127,13 @@ export class Sequencer {
     const action = this.#choose(silence)
     if (action) {
       this.wake()
-      return Run.within(this.#run, action)
+      try {
+        return Run.within(this.#run, action)
+      } catch (error) {
+        // The app's own callbacks are guarded, so a seam could not make sense of its entry.
+        this.#run.refusal ??= `A recorded answer cannot be played: ${String(error)}`
+        return
+      }
     }
     const spinning = this.#nextTask < this.#tasks.length
     const stuck = silence >= this.#options.patience()

@@ -45,7 +45,10 @@ export const wrap =
       void keeper.keep(ledger, {
         id: ledger.id,
         input: { kind, name, ...(value !== undefined && { value: Value.encode(value) }) },
-        parent: task.parent?.(input),
+        // Asked for when the cassette is made: a quick job ends before its offer has returned.
+        get parent() {
+          return task.parent?.(input)
+        },
         duration: ledger.elapsed(),
         outcome: () => ({ ...result, ...Assemble.errorOutcome(ledger) })
       })

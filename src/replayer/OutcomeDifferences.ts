@@ -1,5 +1,5 @@
 /** How the outcome of a replay differs from the recorded one, in the user's terms. */
-import { Buffer } from "node:buffer"
+import { Buffer, isUtf8 } from "node:buffer"
 import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Json from "../cassette/Json.ts"
@@ -67,6 +67,8 @@ const bodies = (
       ...values
     }))
   }
+  const isText = isUtf8(recorded) && isUtf8(replayed)
+  if (isText && changes(recorded.toString(), replayed.toString(), options).length === 0) return []
   const at = (recorded.findIndex((byte, index) => byte !== replayed[index]) + 1 || recorded.length + 1) - 1
   const show = (bytes: Buffer) =>
     "text" in Body.encode(bytes)

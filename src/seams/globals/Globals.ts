@@ -28,7 +28,7 @@ const logLines = () =>
 // With the globals off, `fetch` is one more way out for the fence to close.
 const fetch = once(() =>
   Patch.replace(globalThis, "fetch", (stock) => {
-    const recorded: Patch.Fn = Fetch.wrap(stock)
+    const recorded: Patch.Fn = Fetch.wrap(stock as typeof globalThis.fetch)
     return (...args) => {
       if (Patch.runOf()) return recorded(...args)
       const error = Fence.breach("fetch", args[0])
