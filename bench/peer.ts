@@ -89,6 +89,8 @@ export const record = async (live, directory: string) => {
 /** Gives a function that boots the shop and replays the last request of `tape`. */
 export const replayer = (tape: string, env) => {
   const call = flight.loadTape(tape).calls.at(-1)
+  // The queue's worker wakes inside the request, and the peer takes its look at the clock for the handler's.
+  while (call.events.at(-1).k === "now") call.events.pop()
   const layer = Shop.pipe(
     Layer.provide([
       Layer.succeedContext(services(undefined)),
