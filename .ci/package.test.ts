@@ -92,6 +92,11 @@ for (const hono of [manifest.devDependencies.hono, "4.13.28"]) {
       await typeChecks(files, { module: "preserve", skipLibCheck: true })
     })
 
+    test("the drop-in keeps the error and the route of a handler without middleware", async () => {
+      Fs.copyFileSync(`${root}test/support/lone-handler.ts`, join(cwd, "lone-handler.ts"))
+      await succeeds("node lone-handler.ts")
+    })
+
     assert.equal(ways.length, 3)
     for (const [runtime, serve, replay] of ways) {
       test(`the README records and replays a failure on ${runtime}`, async () => {

@@ -45,6 +45,7 @@ test("the JSON Schema accepts the committed cassettes, and rejects what the read
     { format: 2 },
     { ledger: [{ seam: "sql" }] },
     { input: { kind: "cron", name: "" } },
+    { recordedAt: "yesterday" },
     { unknown: true }
   ]
   for (const change of changes) {
