@@ -206,6 +206,40 @@ test("replay --watch runs again on save", async () => {
   }
 })
 
+// Only Bun can open a terminal.
+test(
+  "on a terminal there is colour unless NO_COLOR, a progress bar, and a question",
+  { skip: current !== "bun" },
+  async () => {
+    const onTerminal = async (args, NO_COLOR, answer) => {
+      let screen = ""
+      const child = Bun.spawn([...runtimes.bun, main, ...args], {
+        cwd: app.cwd,
+        env: { ...process.env, ...app.env, TERM: "xterm", NO_COLOR },
+        terminal: { data: (_terminal, bytes) => (screen += Buffer.from(bytes).toString("latin1")) }
+      })
+      try {
+        if (answer)
+          await until(() => screen.includes("Type its answer")).then(() => child.terminal.write(`${answer}\n`))
+        await until(() => /\d reproduced|would update[^]*\(user\)/.test(screen))
+        assert.equal(await child.exited, 0, screen)
+        return screen
+      } finally {
+        child.kill()
+        child.terminal.close()
+      }
+    }
+    const update = ["update", "tea-1", "--dry-run", ...changed("app.ts", "stock.count(sku),", 'stock.count("other"),')]
+    const [bar, coloured, plain] = await Promise.all([
+      onTerminal(["verify", ".cassettes"], "1"),
+      onTerminal(update, "", "7"),
+      onTerminal(update, "1", "same")
+    ])
+    assert.match(bar, / 5\/6/)
+    assert.ok(coloured.includes("\u001b[32m") && !plain.includes("\u001b"))
+  }
+)
+
 test("a pause, as at a breakpoint, trips no timeout", async () => {
   // The pause falls in work that no seam sees, and lasts longer than a replay waits in silence.
   const pause = `await import("node:fs/promises").then((fs) => fs.stat(".")).then(async () => {

@@ -7,7 +7,7 @@ import assert from "node:assert/strict"
 import { after, test } from "node:test"
 import { z } from "zod"
 import { assertVerdict, program, record, replay, roundTrip, routes, start } from "./support/harness.ts"
-import { upstream, utf16 } from "./support/http/upstream.ts"
+import { spaced, upstream, utf16 } from "./support/http/upstream.ts"
 import { serve } from "./support/serve.ts"
 import { current } from "./support/runtimes.ts"
 
@@ -58,6 +58,7 @@ const fetches = {
   "a form with a file": [() => json(post(form())).then(({ method }) => method), "POST"],
   gzip: [async () => (await fetch(`${url}/gzip`)).text(), "unzipped once"],
   "gzipped UTF-16 with a BOM": [() => bytes("/utf16"), [...utf16]],
+  "oddly spaced JSON, byte for byte": [() => bytes("/spaced"), [...Buffer.from(spaced)]],
   "a .gz file": [() => bytes("/file.gz"), [0x1f, 0x8b, 8, 0, 0xff, 0xfe]],
   cookies: [
     async () => (await fetch(`${url}/cookies`)).headers.getSetCookie(),

@@ -225,6 +225,15 @@ it("any order and leftovers are allowed unless they are checked", async () => {
   await run("strict", getAll("/c", "/b", "/a"), { inOrder: true })
 })
 
+it("a call that succeeds and one that times out are both saved", async () => {
+  const body = async () => [
+    (await get("/a")).path,
+    await get("/hang", { signal: AbortSignal.timeout(20) }).catch(({ name }) => name)
+  ]
+  for (const allPlayed of [false, true])
+    assert.deepEqual(await run("timeout", body, { allPlayed }), ["/a", "TimeoutError"])
+})
+
 it("what a timer throws fails a replay too", async () => {
   const body = (check) => () => new Promise((resolve) => setTimeout(() => resolve(check()), 1))
   await run(
@@ -531,6 +540,21 @@ it("processes that append to one cassette lose nothing", async () => {
   )
   await run("shared", getAll("/a", "/b", "/c"), { allPlayed: true })
 })
+
+test(
+  "a gzipped response replays on the other runtime, from Node to Deno and back",
+  { skip: current !== "node" },
+  async () => {
+    const textOn = async (runtime, name, CI) =>
+      (
+        await spawn(runtime, ["test/support/http/append.ts", pathOf(name), `${url}/gzip`], { env: { CI } })
+      ).stdout.trim()
+    const here = (name, CI) => withEnv({ CI }, () => run(name, async () => (await fetch(`${url}/gzip`)).text()))
+    const recorded = [await here("from-node", ""), await textOn("deno", "from-deno", "")]
+    const replayed = [await textOn("deno", "from-node", "true"), await here("from-deno", "true")]
+    assert.deepEqual([...recorded, ...replayed], Array(4).fill("unzipped once"))
+  }
+)
 
 test("Vitest records, and replays under CI", { skip: current !== "node" || !runtimes.node }, async () => {
   const server = await upstream()

@@ -144,11 +144,17 @@ test("new timers, draws and settings are marked, and new clock readings follow t
   ])
 })
 
-test("a new call at boot is answered, and a background worker's is left alone", async () => {
+// A boot has to be seen to wait, which takes seconds, so this runs beside the tests above.
+const updatedAtBoot = (async () => {
   const boot = Effect.andThen(Effect.forkScoped(Effect.forever(query("SELECT 'poll'"))), query("SELECT 'warm'"))
   const asked = []
   const answer = ({ call }) => (asked.push(call.args.sql), { value: [] })
   const updated = await update(Layer.provide(program(first), Layer.effectDiscard(boot)), { answer })
+  return { asked, updated }
+})()
+
+test("a new call at boot is answered, and a background worker's is left alone", async () => {
+  const { asked, updated } = await updatedAtBoot
   assert.deepEqual(asked, ["SELECT 'warm'"])
   assert.equal(updated.cassette.boot.at(-1).source, "user")
 })

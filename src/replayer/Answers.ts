@@ -26,7 +26,7 @@ export interface Sources {
 export const isSafeMethod = (method: string): boolean => ["GET", "HEAD", "OPTIONS", "TRACE"].includes(method)
 
 /** A call counts as a write unless it is known not to be one. */
-export const isRead = ({ call, operation }: Miss): boolean => {
+const isRead = ({ call, operation }: Miss): boolean => {
   const { sql, method } = Json.isObject(call.args) ? call.args : ({} as Json.JsonObject)
   if (isRequest(call) && typeof method === "string") return isSafeMethod(method)
   if (typeof sql !== "string")

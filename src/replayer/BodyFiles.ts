@@ -22,7 +22,7 @@ const find = (cassette: Cassette, wanted: (json: Json.JsonObject) => boolean) =>
   const visit = (json: unknown) => {
     if (typeof json !== "object" || json === null) return
     if ("$" in json && wanted(json as Json.JsonObject)) found.push(json as Json.JsonObject)
-    else for (const key in json) visit(json[key as never])
+    else for (const child of Object.values(json)) visit(child)
   }
   visit(cassette.ledger)
   return found

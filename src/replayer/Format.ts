@@ -39,7 +39,7 @@ export const stack = (error: Json.Json | undefined): string => {
   return [Summary.error(error), ...(own.length > 0 ? own : frames), ...causeText].join("\n")
 }
 
-export const headline = (report: Report): string => {
+const headline = (report: Report): string => {
   const subject = [report.route, report.id !== undefined && `(${report.id})`].filter(Boolean).join(" ")
   const status = report.actual?.response ? ` → ${report.actual.response.status}` : ""
   return `${report.verdict}  ${subject}${status}`.trimEnd()

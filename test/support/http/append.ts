@@ -1,4 +1,4 @@
 import { TestCassette } from "effect-cassette/testing"
 
 const [file, url] = process.argv.slice(2)
-await TestCassette.run("shared", async () => (await fetch(url)).text(), { file, mode: "append" })
+console.log(await TestCassette.run("shared", async () => (await fetch(url)).text(), { file, mode: "append" }))

@@ -4,8 +4,10 @@ import { buffer } from "node:stream/consumers"
 import { gzipSync } from "node:zlib"
 
 export const utf16 = Buffer.from("\uFEFFcafé", "utf16le")
+export const spaced = '{ "b" :1.0,\t"a":  "\\u00e9" }\r\n'
 
 const routes = {
+  "/spaced": (response) => response.writeHead(200, { "content-type": "application/json" }).end(spaced),
   "/gzip": (response) => response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync("unzipped once")),
   "/utf16": (response) => response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(utf16)),
   "/file.gz": (response) => response.end(Buffer.from([0x1f, 0x8b, 8, 0, 0xff, 0xfe])),
