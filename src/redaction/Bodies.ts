@@ -77,7 +77,10 @@ export const withTrueLength = <A extends object>(message: A, before: unknown, af
     return message
   return {
     ...message,
-    headers: { ...headers, "content-length": String(declared + Body.size(after) - Body.size(before)) }
+    headers: {
+      ...(headers as Cassette.Headers),
+      "content-length": String(declared + Body.size(after) - Body.size(before))
+    }
   }
 }
 
@@ -99,7 +102,7 @@ export const leaveOut = (cassette: Cassette.Cassette): Cassette.Cassette => {
       (isFull(args["body"]) || !Body.is(args["body"]))
     return {
       ...entry,
-      ...(sends && omit("The body of an outgoing request", { args: { ...args, body: Body.empty } })),
+      ...(sends && omit("The body of an outgoing request", { args: { ...(args as object), body: Body.empty } })),
       ...(isFull(stream?.data) && omit("The body of an answer", { stream: { data: Body.empty } }))
     }
   }

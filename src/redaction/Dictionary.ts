@@ -43,6 +43,9 @@ const gramAt = (text: string, at: number) => (Math.imul(hash(text, at), 0x85ebca
 const stride = (length: number, least: number) =>
   length > 4096 ? gram : length > 64 ? Math.min(least - gram + 1, gram) : 1
 
+/** Decoded bytes that are text, which may be encoded in its turn. */
+const readable = /(?:[ -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){9}/
+
 const isWordAt = (text: string, at: number) => /[A-Za-z\d]/.test(text.charAt(at))
 
 const whole = (known: Known, start: number): Edit => {
@@ -99,7 +102,7 @@ export class Dictionary {
     const searched = this.#searched.get(key)
     if (searched) return searched
     const deeper: Scan = (decoded) => (decoded === text ? [] : this.#search(decoded, layers - 1))
-    const inBytes: Scan = (bytes) => (/[ -~]{12}/.test(bytes) ? deeper(bytes) : this.#find(bytes))
+    const inBytes: Scan = (bytes) => (readable.test(bytes) ? deeper(bytes) : this.#find(bytes))
     // A run need not start where its encoding does.
     const aligned = (view: Encodings.View, offsets: Array<number>) => (run: string) =>
       offsets.flatMap((offset) => shift(view(run.slice(offset), inBytes), offset))
@@ -130,9 +133,10 @@ export class Dictionary {
           continue
         edits.push(whole(this.known.get(value)!, at))
       }
-      if ((bits & 1) === 0) continue
+      const owners = bits & 1 && this.#grams.get(gramAt(text, at))
+      if (!owners) continue
       let reached = at
-      for (const { known, offset, least } of this.#grams.get(gramAt(text, at)) ?? []) {
+      for (const { known, offset, least } of owners) {
         const { value, standIn } = known
         const origin = at - offset
         let [from, to] = [offset, offset]

@@ -3,6 +3,9 @@ import * as Json from "../cassette/Json.ts"
 import * as Names from "./Names.ts"
 import type { Policy, Reason, Ruling } from "./Rules.ts"
 
+/** Deeper places are counted as this deep, so that a path stays short. Their names count all the same. */
+const maxDepth = 150
+
 export class Place {
   readonly policy: Policy
   readonly parent: Place | undefined
@@ -13,9 +16,9 @@ export class Place {
   /** A place without a key is the root of a document, from which JSON paths start. */
   constructor(policy: Policy, parent?: Place, key?: string | number, ruling?: Ruling) {
     this.policy = policy
-    this.parent = parent
+    this.parent = parent?.depth === maxDepth ? parent.parent : parent
     this.key = key
-    this.depth = parent ? parent.depth + 1 : 0
+    this.depth = this.parent ? this.parent.depth + 1 : 0
     this.ruling = (key === undefined ? undefined : policy.path(this)) ?? ruling
   }
 

@@ -38,24 +38,29 @@ export const withoutSecrets = ({ redactions }: Cassette): ((json: Json) => Json)
 interface Quotes {
   readonly differences: ReadonlyArray<object>
   readonly warnings: ReadonlyArray<string>
-  readonly actual?: Outcome | undefined
+  readonly actual?: Outcome | null | undefined
 }
 
 /** A key that an excerpt has cut too short to be known by its shape. */
 const cutKey = new RegExp(`(?<![A-Za-z\\d])(?:${Shapes.keyPrefix.source})[\\w-]{1,15}(?=…)`, "g")
 
-/** Masks the real secrets in a report. Stand-ins stay. */
-export const conceal = <Report extends Quotes>({ redactions }: Cassette, report: Report): Report => {
+const defaults = Rules.policy({})
+
+/** Masks the real secrets in a report. What the cassette holds, be it a stand-in or an allowed value, stays. */
+export const conceal = <Report extends Quotes>(cassette: Cassette, report: Report): Report => {
+  const { redactions } = cassette
   const { differences, warnings, actual } = report
   const isAsRecorded = differences.length === 0 && warnings.length === 0
   if (isAsRecorded && !redactions.some(({ at }) => at.startsWith("outcome"))) return report
 
   const marks = new Set(redactions.map(({ mark }) => mark))
-  const claim = (value: string) => (/^\*?$/.test(value) || marks.has(StandIn.mark(value)) ? undefined : masked)
-  const walk = new Walk(
-    Rules.policyOf(redactions, () => true),
-    { claim }
-  )
+  let stored: string | undefined
+  const isStored = (value: string) =>
+    marks.has(StandIn.mark(value)) || (stored ??= JSON.stringify(cassette)).includes(value)
+  const claim = (value: string) => (value === "*" || value.startsWith(masked) || isStored(value) ? undefined : masked)
+  const own = Rules.policyOf(redactions)
+  const policy = { ...defaults, name: (name: string) => own.name(name) ?? defaults.name(name), path: own.path }
+  const walk = new Walk(policy, { claim })
   const hide = (json: unknown) => walk.value(typeof json === "string" ? json.replace(cutKey, masked) : (json as Json))
   const hideFields = (holder: object) =>
     Object.fromEntries(Object.entries(holder).map(([key, json]) => [key, hide(json)]))

@@ -63,10 +63,10 @@ export interface Reason extends Pick<Cassette.Redaction, "by" | "rule"> {
 export type Ruling = Reason | "allowed" | undefined
 
 export interface Policy {
-  name(name: string): Ruling
-  path(place: Place): Ruling
+  readonly name: (name: string) => Ruling
+  readonly path: (place: Place) => Ruling
   /** For a shape, an origin or a variable, each of which is secret unless a rule says otherwise. */
-  found(reason: Reason): Ruling
+  readonly found: (reason: Reason) => Ruling
 }
 
 const byDefault = (rule: string, name: string): Reason | undefined => {

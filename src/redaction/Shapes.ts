@@ -24,19 +24,27 @@ export const isCard = (text: string): boolean => {
 const jwt = /eyJ[\w-]*(?:\.([\w-]*)\.([\w-]{8,}))?/dg
 const privateKey = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----([^-]*)/dg
 const userinfo = /:\/\/[^\s/:@]{0,256}:([^\s/"<>?#]{1,256})@/dg
+const keyAsUser = /:\/\/([\w.~%+=-]{16,256})(?::[^\s/"<>?#]{0,256})?@/dg
 const passwordHash = /\$(?:2[abxy]|argon2i?d?|scrypt|pbkdf2[\w-]{0,8}|[156y])\$[\w$=,./+-]{20,400}/g
 const apiKey = new RegExp(`(?<![A-Za-z\\d])(?!pk_)(?:${keyPrefix.source})[\\w-]{16,256}(?:\\.[\\w-]{32,256})?`, "g")
 const bearer = /\bBearer ([\w~+/-]{16,4096}=*)(?![\w.~+/-])/dg
 const card = /(?<![\w.-])[2-6]\d{3}(?:\d{10,12}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})(?![\w-]|\.\d)/g
 
+/** Many APIs take their key as the user's name. An address is no key. */
+const ifKey =
+  (claim: Scan): Scan =>
+  (text) =>
+    Names.tokenLike.test(text) && !text.includes("@") ? claim(text) : []
+
 /** `claim` gives the scan for a shape, which replaces all that it is handed. */
 export const find = (text: string, claim: (shape: string) => Scan): Array<Edit> => [
   ...within(text, userinfo, (password) => Encodings.percent(password, claim("url-password")), 1),
+  ...within(text, keyAsUser, (user) => Encodings.percent(user, ifKey(claim("url-password"))), 1),
   ...within(text, jwt, claim("jwt"), 2),
   ...within(text, privateKey, (lines) => pem(lines, claim("private-key")), 1),
   ...within(text, passwordHash, (hash) => fields(hash, claim("password-hash"))),
   ...within(text, apiKey, (key) => (/[A-Z\d]/.test(key.slice(-16)) ? claim("api-key")(key) : [])),
-  ...within(text, bearer, (token) => (Names.tokenLike.test(token) ? claim("bearer-token")(token) : []), 1),
+  ...within(text, bearer, (token) => ifKey(claim("bearer-token"))(token), 1),
   ...within(text, card, (number) => (isCard(number) ? claim("card-number")(number) : []))
 ]
 
@@ -81,8 +89,10 @@ export const parts = (text: string, claim: Scan, claimPassword: Scan, plain: Sca
   if (scheme) {
     const rest = text.slice(scheme.length)
     // With no password, the user is the key.
-    const login: Scan = (pair) =>
-      /^[^:]*:$/.test(pair) ? within(pair, /^[^:]+/g, claim) : within(pair, /(?:^[^:]*:)?(.+)/dgs, claimPassword, 1)
+    const login: Scan = (pair) => [
+      ...within(pair, /^[^:]+/g, /^[^:]*:$/.test(pair) ? claim : ifKey(claim)),
+      ...within(pair, /^[^:]*:(.+)/dgs, claimPassword, 1)
+    ]
     if (
       /^basic/i.test(scheme) &&
       /^[A-Za-z\d+/]+=*$/.test(rest) &&

@@ -20,8 +20,7 @@ export interface Pass {
   edited?(edit: Edit, place: Place): void
 }
 
-/** Text inside text, such as a form in a URL in JSON, is followed until places are this deep. */
-const maxDepth = 150
+/** How far names are followed into text inside text, such as a form in a URL in JSON. */
 const maxNesting = 6
 
 export const claiming =
@@ -31,10 +30,11 @@ export const claiming =
     return text === undefined ? [] : [{ start: 0, end: value.length, text, replacement: text, reason, place }]
   }
 
-export const scan = (text: string, place: Place, pass: Pass): ReadonlyArray<Edit> => [
-  ...locate(text, place, pass, 0),
-  ...(pass.search?.(text) ?? [])
-]
+export const scan = (text: string, place: Place, pass: Pass): ReadonlyArray<Edit> => {
+  const edits = locate(text, place, pass, 0)
+  const isAllReplaced = edits[0]?.start === 0 && edits[0].end === text.length
+  return pass.search && !isAllReplaced ? [...edits, ...pass.search(text)] : edits
+}
 
 const locate = (text: string, place: Place, pass: Pass, nesting: number): ReadonlyArray<Edit> => {
   const { reason } = place
@@ -158,7 +158,7 @@ const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (
         const key = Encodings.fromBinary(Encodings.unescape(raw))
         pass.word?.(raw)
         if (raw.length >= 16) visit({ start: at, raw, place: root })
-        if (parent.place.depth < maxDepth) place = parent.place.child(key, key === "value" ? (parent.name ?? key) : key)
+        place = parent.place.child(key, key === "value" ? (parent.name ?? key) : key)
       } else {
         if (parent && place.key === "name") parent.name = raw
         visit({ start: at, raw, place })
@@ -168,8 +168,7 @@ const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (
       if (mark !== ",") open.push({ place, index: mark === "[" ? 0 : undefined })
       const container = open.at(-1)!
       isKey = container.index === undefined
-      if (container.index !== undefined && container.place.depth < maxDepth)
-        place = container.place.child(container.index++)
+      if (container.index !== undefined) place = container.place.child(container.index++)
     }
   } while (open.length > 0)
   return at

@@ -131,6 +131,8 @@ export class Walk {
       if (columns && key === sqlKey) return this.#sql(value as string, columns, place.child(key))
       if (columns && key === "params") return this.#row(value as Array<Json.Json>, columns.params, place.child(key))
       if (key === "body" && Body.is(value)) return this.#body(value, place.child(key), json["headers"]).body
+      // A rule for a field named `status` does not mean that of a response.
+      if ((key === "status" || key === "partial") && place.key === undefined && "headers" in json) return value
       // The replay works these out again, and the last two are the type of a branded parameter.
       if (
         key === "content-length" ||
@@ -168,7 +170,7 @@ export class Walk {
   #rows(json: Json.Json, columns: ReadonlyArray<string>, place: Place): Json.Json {
     if (Json.isObject(json) && Json.isArray(json["fields"])) {
       const names = json["fields"].map((field) => (field as { name: string }).name)
-      return { ...json, values: this.#rows(json["values"] ?? null, names, place.child("values")) }
+      return { ...(json as object), values: this.#rows(json["values"] ?? null, names, place.child("values")) }
     }
     if (!Json.isArray(json) || !json.every(Json.isArray)) return this.value(json, place)
     const star = columns.indexOf("*")

@@ -68,7 +68,7 @@ const judged = async (setup: Engine.Setup, cassette: Cassette.Cassette) => {
   const { tape } = played
   const error = tape ? Assemble.errorOf(tape)?.error : played.bootError
   return make(
-    Redaction.conceal(cassette, Verdict.judge(cassette, played) as Report.Report & { actual: {} }),
+    Redaction.conceal(cassette, Verdict.judge(cassette, played)),
     error,
     tape?.played.map(({ call }) => call),
     played.outcome.response

@@ -1,4 +1,3 @@
-import { Refused } from "../../cassette/Document.ts"
 import * as Redaction from "../../redaction/Redaction.ts"
 import * as Corpus from "../../replayer/Corpus.ts"
 import * as Command from "../Command.ts"
@@ -10,13 +9,11 @@ export default Command.make({
     const { redact } = await project.settings()
     const paths = args.length > 0 ? args : [await project.corpus()]
     const files = await Corpus.files(paths)
-    if (files.length === 0) throw new Command.UsageError(`There is no cassette in ${paths.join(", ")}.`)
+    if (files.length === 0) throw Corpus.empty(paths)
     const secrets = []
     for (const file of files) {
       // A file that was edited by hand is the likeliest to hold one.
-      const cassette = await Corpus.read(file, { edited: true }).catch(({ message }: Error) => {
-        throw new Refused({ message: `${file}: ${message}` })
-      })
+      const cassette = await Corpus.readEdited(file)
       for (const place of Redaction.scan(cassette, redact, process.env)) secrets.push({ file, ...place })
     }
     const summary = `${Command.count(secrets.length, "likely secret")} in ${Command.count(files.length, "cassette")}.`
