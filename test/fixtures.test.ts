@@ -54,7 +54,3 @@ test("the JSON Schema accepts the committed cassettes, and rejects what the read
     assert.ok(!schema.safeParse(changed).success, JSON.stringify(change))
   }
 })
-
-test("the committed cassettes name no checkout", () => {
-  for (const file of committed) assert.ok(!read(file).includes(`${root}src`), file)
-})

@@ -4,7 +4,7 @@ import config from "../../cassette.config.ts"
 
 const cassette = new URL("./receipt.cassette.json", import.meta.url)
 
-test("job receipts (e9dade03-5e02-40fd-a8d4-f09801207424)", async () => {
+test("job receipts (20fa6c38-23e5-41e3-9c91-e25706b44c59)", async () => {
   // It resolves with { response, error, calls }, for assertions of your own.
   await assertReplays(config.replayer, cassette)
 })
