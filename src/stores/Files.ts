@@ -37,4 +37,9 @@ export const ifMissing = (error: NodeJS.ErrnoException): undefined => {
 
 /** Stops one byte past the limit for a cassette, which is enough for `parse` to refuse it. */
 export const read = (path: string): Promise<Uint8Array | undefined> =>
-  buffer(createReadStream(path, { end: maxBytes })).catch(ifMissing)
+  Fs.stat(path)
+    .then((stats) =>
+      // A stream is several times slower, so it is kept for a pipe and for a file that is too large.
+      stats.isFile() && stats.size <= maxBytes ? Fs.readFile(path) : buffer(createReadStream(path, { end: maxBytes }))
+    )
+    .catch(ifMissing)
