@@ -1,4 +1,4 @@
-import { Clock, Effect, Layer, Schedule, Schema } from "effect"
+import { Clock, Deferred, Effect, Layer, Schedule, Schema } from "effect"
 import { App, HonoApp, Mailer, MailSeam, QueueSeam, Seams, SqlSeam } from "effect-cassette"
 import { PersistedQueue } from "effect/persistence"
 import { SqlClient } from "effect/sql"
@@ -119,6 +119,25 @@ for (const [name, [queues, options]] of Object.entries({
     await threeWays(effect, receipt.to, { seams, live: live() })
   })
 }
+
+test("a job that fails before its offer has returned still names its request", async () => {
+  const ended = Deferred.makeUnsafe()
+  const slowToReturn = Layer.effect(
+    PersistedQueue.PersistedQueueStore,
+    PersistedQueue.PersistedQueueStore.useSync((store) => ({
+      ...store,
+      offer: (job) => Effect.andThen(store.offer(job), Deferred.await(ended))
+    }))
+  )
+  const live = PersistedQueue.layer.pipe(Layer.provide(slowToReturn), Layer.provide(PersistedQueue.layerStoreMemory))
+  const broken = shop(() =>
+    Effect.ensuring(Effect.die("at once"), Effect.forkDetach(Deferred.succeed(ended, undefined)))
+  )
+  const server = await start(broken, { seams: Seams.make(QueueSeam.make()), live })
+  await server.request("/", { headers: { "x-request-id": "order-1" } })
+  await server.stored()
+  assert.equal((await server.close())[0].parent, "order-1")
+})
 
 test("an offer commits and rolls back with its transaction", needs("TEST_DATABASE_URL"), async () => {
   const effect = Effect.gen(function* () {

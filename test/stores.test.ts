@@ -1,13 +1,14 @@
-import { Effect, Fiber, Layer, ManagedRuntime } from "effect"
-import { FileStore, MemoryStore, SqlStore } from "effect-cassette"
+import { Effect, Fiber, Layer, ManagedRuntime, Metric } from "effect"
+import { App, CassetteStore, FileStore, MemoryStore, Recorder, Seams, SqlSeam, SqlStore } from "effect-cassette"
 import { SqlClient } from "effect/sql"
 import assert from "node:assert/strict"
 import * as Fs from "node:fs"
 import { join } from "node:path"
 import { after, test } from "node:test"
+import { program, record } from "./support/harness.ts"
 import { current, launch, runtimes } from "./support/runtimes.ts"
 import { contract } from "./support/stores/contract.ts"
-import { freshPath, place, postgres, stores, unique } from "./support/stores/layers.ts"
+import { freshPath, place, postgres, sqlite, stores, unique } from "./support/stores/layers.ts"
 import { day, env, sample, using } from "./support/stores/using.ts"
 
 // PGlite takes seconds to start, so its tests share one database, each with a table of its own.
@@ -195,6 +196,46 @@ test(
     assert.equal((await using(layer, ({ ids }) => ids())).length, 8)
   }
 )
+
+test("a SQL store on the app's recorded client puts nothing on the ledger", async () => {
+  const put = Effect.provide(
+    CassetteStore.use((store) => store.put(sample("a"))),
+    SqlStore.layer()
+  )
+  const count = SqlClient.SqlClient.use((sql) => sql`SELECT count(*) AS n FROM cassettes`)
+  const live = await sqlite(":memory:")
+  const { text, cassette } = await record(program(Effect.andThen(put, count)), {
+    seams: Seams.make(SqlSeam.make()),
+    live
+  })
+  assert.equal(text, '[{"n":1}]')
+  assert.equal(cassette.ledger.filter(({ seam }) => seam === "sql").length, 1)
+})
+
+test("the hook is told once a cassette can be read, and metrics count the kept and the failed", () => {
+  const dir = freshPath()
+  const counts = () => ["kept", "failed"].map((name) => Effect.runSync(Metric.value(Recorder.metrics[name])).count)
+  return using(FileStore.layer({ dir }), async ({ run }) => {
+    const readable = []
+    const onStored = ({ key }) => readable.push(Fs.existsSync(join(dir, key)))
+    const failOnce = async () => {
+      const recorded = Layer.provide(
+        program(Effect.die("boom")),
+        Recorder.layer(Seams.make(), Layer.empty, { onStored })
+      )
+      const server = await App.start(Layer.provide(recorded, Layer.succeedContext(await run(Effect.context()))))
+      await server.fetch(new Request("http://localhost/"))
+      await server.close()
+    }
+    const [kept, failed] = counts()
+    await failOnce()
+    assert.deepEqual([readable, counts()], [[true], [kept + 1, failed]])
+    Fs.rmSync(dir, { recursive: true })
+    Fs.writeFileSync(dir, "in the folder's place")
+    await failOnce()
+    assert.deepEqual([readable, counts()], [[true], [kept + 1, failed + 1]])
+  })
+})
 
 test("a SQL listing reads no cassette", async () =>
   using(await stores.sqlite.open(place()), async ({ put, ids, run }) => {

@@ -13,7 +13,7 @@ export const sample = (id, { at = Date.now(), status = 500, route = "/orders", e
   input: { kind: "request", method: "POST", url: "http://localhost/", headers: {}, route },
   outcome: {
     response: { status, headers: {}, body: { $: "bytes", text: "" } },
-    ...(error && { error: { $: "error", name: "TypeError", message: error } })
+    ...(error && { error: { $: "error", class: "TypeError", name: "TypeError", message: error, value: {} } })
   },
   ledger: [],
   boot: [],
