@@ -18,7 +18,7 @@ const tokens = fc.noBias(
     .map(([bytes, encoding]) => bytes.toString(encoding))
 )
 const passwords = fc
-  .shuffledSubarray([..."abcxyzQRS 0789&\"'<>%+/\\=#é€"], { minLength: 8, maxLength: 24 })
+  .shuffledSubarray("abcxyzQRS 0789&\"'<>%+/\\=#é€".split(""), { minLength: 8, maxLength: 24 })
   .map((characters) => `K${characters.join("")}4`)
 
 const hexOf = (text, prefix) => Array.from(Buffer.from(text), (byte) => prefix + byte.toString(16).padStart(2, "0"))
@@ -157,6 +157,7 @@ for (const [index, [name, [secrets, plant]]] of Object.entries(sources).entries(
       const unredacted = JSON.stringify([{ quote }])
       assert.throws(() => assertNoLeak(unredacted, [secret]), /The cassette holds/)
     })
+    // `SEED` and `RUNS` are for a longer search.
     await fc.assert(property, {
       seed: index + Number(process.env.SEED ?? 0),
       numRuns: Number(process.env.RUNS ?? 8),

@@ -49,13 +49,19 @@ test("the stand-in of encoded bytes is in the same encoding, under any name", ()
 test("the stand-in of a password passes the same strength rules", async () => {
   const rules = [/[a-z]/, /[A-Z]/, /\d/, /[^A-Za-z\d]/, /\P{ASCII}/u]
   const passwords = ["abcdefgHIJ1", "abcdefgHIJ1-", "abcdefgHIJ1-!é "].map((alphabet) =>
-    fc.string({ unit: fc.constantFrom(...alphabet), minLength: 8, maxLength: 39, size: "max" })
+    fc.string({ unit: fc.constantFrom(...alphabet.split("")), minLength: 8, maxLength: 39, size: "max" })
   )
   const secrets = await fc.sample(fc.oneof(...passwords), { seed: 1, numRuns: 1000 })
   for (const secret of secrets) {
     const [{ password }] = redacted({ password: secret })
     const strength = (text) => [text.length, ...rules.map((rule) => rule.test(text))]
     assert.deepEqual(strength(password), strength(secret), `${secret} became ${password}`)
+  }
+})
+
+test("a password that looks like a URL or a header is replaced whole", () => {
+  for (const password of ["https://horse/battery", "Token a=b,battery"]) {
+    assert.ok(!redacted({ password })[0].password.includes("battery"))
   }
 })
 

@@ -108,7 +108,8 @@ export const parts = (text: string, claim: Scan, claimPassword: Scan, plain: Sca
   return address ? [...urlParts(address, claim, claimPassword), ...plain(text)] : token(text, claim, plain)
 }
 
-const token = (text: string, claim: Scan, plain: Scan) => {
+/** A JWT keeps its header and claims, and a hash its parameters. */
+export const token = (text: string, claim: Scan, plain: Scan): ReadonlyArray<Edit> => {
   if (!/^eyJ[\w-]*\.[\w-]*\.[\w-]*$/.test(text)) return fields(text, claim)
   return [
     ...within(text, /(?<=\.)[\w-]+$/g, claim),

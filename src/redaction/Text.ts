@@ -45,6 +45,8 @@ const locate = (text: string, place: Place, pass: Pass, nesting: number): Readon
     const [claim, claimPassword] = [reason, { ...reason, kind: "password" as const }].map((why) =>
       claiming(pass, place, why)
     )
+    // A password has no structure to keep, even if it starts like a URL or a header.
+    if (reason.kind === "password") return Shapes.token(text, claim!, inside)
     const parts: Scan = (part) => Shapes.parts(part, claim!, claimPassword!, inside)
     return reason.kind === "config" ? within(text, /(?<![^,]) ?([^,]+)/dg, parts, 1) : parts(text)
   }
