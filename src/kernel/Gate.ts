@@ -35,15 +35,10 @@ export class Gate {
   /** Called when the last waiting task has run. */
   onDrained: (() => void) | undefined
 
-  readonly #run: Run.Run
   #held: Array<(step: number | undefined) => void> | undefined
   #inFlight = 0
   #steps = 0
   #activeIn = -1
-
-  constructor(run: Run.Run) {
-    this.#run = run
-  }
 
   defer(task: () => void): void {
     this.tasks++
@@ -67,8 +62,7 @@ export class Gate {
       this.#inFlight--
       if (this.#inFlight > 0 && order !== undefined) this.#activeIn = thisTurn()
       passage.settle(exit!, cancelled, order, step)
-      if (order === undefined) deliver(exit!)
-      else Run.within(this.#run, deliver, exit!)
+      deliver(exit!)
     }
     const release = (step: number | undefined) => {
       if (!settled) settle(++this.order, step)

@@ -29,13 +29,14 @@ export const tail = "The end of the run"
 const maxNoteBytes = 256 * 1024
 
 interface Series {
+  readonly gauge: Gauge
   readonly start: number
   readonly readings: Array<Reading<number | bigint>>
 }
 
 export class Ledger extends Run.Run {
   readonly offline = false
-  readonly gate: Gate = new Gate(this)
+  readonly gate: Gate = new Gate()
   limits: Limits
   /** What may still be kept of effects. */
   left: number
@@ -49,11 +50,12 @@ export class Ledger extends Run.Run {
   origin: { givenId(): string | null | undefined } | undefined
 
   readonly #startedAt = Stock.now()
-  readonly #lines: Array<Line> = []
+  #lines: Array<Line> = []
   #id: string | undefined
   #omitted: Array<Cassette.Omission> | undefined
   #cut = false
-  #series: Map<Gauge, Series> | undefined
+  /** A run reads few clocks, and a list of them costs less than a Map. */
+  #series: Array<Series> | undefined
   #lookups: Map<string, { readonly line: Line; readonly value: unknown }> | undefined
   #notes: Array<Omit<Cassette.Note, "value"> & { readonly value: unknown }> | undefined
   #noteBudget: Snapshot.Budget | undefined
@@ -90,7 +92,7 @@ export class Ledger extends Run.Run {
 
   begin<Args, A, E>(op: Operation<Args, A>, args: Args): Line<Args, A, E> {
     const start = this.elapsed()
-    if (start > this.deadline) this.closed = true
+    if (start > this.deadline) this.discard()
     if (this.#lines.length >= this.limits.maxEffects) this.#exceed("maxEffects", "effects")
     const line = new Line(this, op, args, start)
     if (this.recording) this.#lines.push(line)
@@ -120,18 +122,26 @@ export class Ledger extends Run.Run {
   sample<A extends number | bigint>(gauge: Gauge<A>, live: () => A): A {
     const value = Run.quietly(live)
     if (!this.recording) return value
-    let series = (this.#series ??= new Map()).get(gauge)
-    if (series === undefined) this.#series.set(gauge, (series = { start: this.elapsed(), readings: [] }))
+    const series = this.#seriesOf(gauge)
+    if (series === undefined) {
+      const first: Series = { gauge, start: this.elapsed(), readings: [[value, this.gate.order, 1]] }
+      this.#series = this.#series ? [...this.#series, first] : [first]
+      return value
+    }
     const last = series.readings.at(-1)
-    if (last?.[0] === value && last[1] === this.gate.order) last[2]++
+    if (last?.[1] === this.gate.order && last[0] === value) last[2]++
     else if ((this.left -= 24) < 0) this.#exceed("maxEffectBytes", "bytes of effects")
     else series.readings.push([value, this.gate.order, 1])
     return value
   }
 
   unsample(gauge: Gauge): void {
-    const readings = this.#series?.get(gauge)?.readings
+    const readings = this.#seriesOf(gauge)?.readings
     if (this.recording && readings?.length && --readings.at(-1)![2] === 0) readings.pop()
+  }
+
+  #seriesOf(gauge: Gauge) {
+    return this.#series?.find((series) => series.gauge === gauge)
   }
 
   defer(task: () => void): void {
@@ -199,6 +209,13 @@ export class Ledger extends Run.Run {
     if (this.#waits === 0) this.#onIdle?.()
   }
 
+  /** Closes a ledger that is not kept. A timer or a fetched response can hold on to it, so it lets go of the rest. */
+  discard(): void {
+    this.closed = true
+    this.#lines = []
+    this.#series = this.#lookups = this.#notes = this.origin = this.framework = this.onFailure = undefined
+  }
+
   /** Closes once the run's work has ended, or after `millis`. Returns how to close it sooner. */
   closeWhenIdle(millis: number, then: () => void): () => void {
     const close = () => {
@@ -239,9 +256,10 @@ export class Ledger extends Run.Run {
         return []
       }
     })
-    for (const [{ seam, name }, { start, readings }] of this.#series ?? []) {
+    for (const { gauge, start, readings } of this.#series ?? []) {
       const value = readings.map(([read, ...rest]) => [typeof read === "bigint" ? String(read) : read, ...rest])
-      if (value.length > 0) entries.push({ seam, op: name, value, start: round(start), ambient: true })
+      if (value.length > 0)
+        entries.push({ seam: gauge.seam, op: gauge.name, value, start: round(start), ambient: true })
     }
     return {
       entries,

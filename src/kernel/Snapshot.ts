@@ -1,5 +1,5 @@
 /** Copies what the app could change after a call, and counts its size on the way. */
-import * as Json from "../cassette/Json.ts"
+import type * as Json from "../cassette/Json.ts"
 import * as Value from "../cassette/Value.ts"
 
 export class OverBudget extends Error {}
@@ -20,10 +20,13 @@ export const take = (value: unknown, budget: Budget, encode: Encode = Value.enco
 
   if (Array.isArray(value)) return value.map((item) => take(item, budget, encode, depth + 1))
   if (Value.isPlain(value)) {
-    const copy = {}
-    for (const key in value) {
+    // A spread copies a row in one step, and most of its fields need no more.
+    const copy: Record<string, unknown> = { ...value }
+    for (const key in copy) {
       budget.left -= key.length
-      Json.put(copy, key, take((value as Record<string, unknown>)[key], budget, encode, depth + 1))
+      const field = copy[key]
+      const taken = take(field, budget, encode, depth + 1)
+      if (typeof field === "object") copy[key] = taken
     }
     return copy
   }

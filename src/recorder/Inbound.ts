@@ -3,7 +3,7 @@ import * as Exit from "effect/Exit"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Message from "../kernel/Message.ts"
 import type { Operation } from "../kernel/Operation.ts"
-import type * as Run from "../kernel/Run.ts"
+import * as Run from "../kernel/Run.ts"
 
 /** A cassette shows this entry's stream as `input.body`. */
 export const RequestBody: Operation<void> = { seam: "request", name: "body", role: "optional" }
@@ -57,7 +57,7 @@ const shadowRequest = Message.shadowing({
           if (signal.aborted) done(Exit.succeed(signal.reason))
           else signal.addEventListener("abort", () => done(Exit.succeed(signal.reason)), { once: true })
         },
-        (exit) => exit._tag === "Success" && controller.abort(exit.value)
+        (exit) => exit._tag === "Success" && Run.within(watch.run, () => controller.abort(exit.value))
       )
       watch.signal = controller.signal
     }

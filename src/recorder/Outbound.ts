@@ -72,7 +72,7 @@ export const relay = (response: Response, run: Run.Run, copy: Copy): Response =>
     (exit) => {
       if (exit._tag === "Failure") return
       copy.end("aborted")
-      reader.cancel(exit.value).catch(() => {})
+      Run.within(run, () => reader.cancel(exit.value)).catch(() => {})
     }
   )
   let cancelled = false

@@ -60,7 +60,7 @@ class Exchange implements Subject {
     const { keeper } = this.#recording
     this.#duration = this.ledger.elapsed()
     this.ledger.fail(error)
-    keeper.guard(() => (keeper.decide(this) === "yes" ? this.#keep() : (this.ledger.closed = true)))
+    keeper.guard(() => (keeper.decide(this) === "yes" ? this.#keep() : this.ledger.discard()))
     throw error
   }
 
@@ -76,7 +76,7 @@ class Exchange implements Subject {
     if (keeper.mayKeep(ledger, this.chosen, this.status) || ledger.busy || Outbound.isStream(response, ledger)) {
       return keeper.guard(() => this.#consider(response)) ?? response
     }
-    ledger.closed = true
+    ledger.discard()
     return response
   }
 
@@ -85,7 +85,7 @@ class Exchange implements Subject {
     const decision = this.#recording.keeper.decide(this)
     const isStream = Outbound.isStream(response, ledger)
     if (decision === "throttled" || (decision === "no" && !isStream && !ledger.busy)) {
-      ledger.closed = true
+      ledger.discard()
       return response
     }
     const copy = new Outbound.Copy(response, this.#recording.settings.maxBodyBytes - ledger.bodyBytes)

@@ -40,7 +40,7 @@ export const wrap =
         route: () => `${kind} ${name}`
       }
       const wasInterrupted = exit._tag === "Failure" && !ledger.failure
-      if (wasInterrupted || keeper.decide(subject) !== "yes") return void (ledger.closed = true)
+      if (wasInterrupted || keeper.decide(subject) !== "yes") return ledger.discard()
       const result = valueOutcome(exit)
       void keeper.keep(ledger, {
         id: ledger.id,

@@ -5,7 +5,7 @@ import nodeTimers from "node:timers"
 import timerPromises from "node:timers/promises"
 import { promisify } from "node:util"
 import type { Operation } from "../../kernel/Operation.ts"
-import type * as Run from "../../kernel/Run.ts"
+import * as Run from "../../kernel/Run.ts"
 import * as Patch from "./Patch.ts"
 
 const timerCall = (name: string): Operation<number> => ({ seam: "clock", name, role: "timer" })
@@ -175,7 +175,8 @@ const signalTimeout: Patch.Handler = (run, [millis], live) => {
       signal.addEventListener("abort", () => done(Exit.succeed(signal.reason)))
     },
     (exit) => {
-      if (exit._tag === "Success") controller.abort(exit.value ?? new DOMException("Timed out.", "TimeoutError"))
+      if (exit._tag === "Failure") return
+      Run.within(run, () => controller.abort(exit.value ?? new DOMException("Timed out.", "TimeoutError")))
     }
   )
   return controller.signal
