@@ -249,6 +249,13 @@ test("a key in the source is not stored, replays, and is not printed", async () 
   )
 })
 
+test("a text response that quotes a key from the source reproduces, and only the report masks it", async () => {
+  const { file, replayed } = await roundTrip(routes((app) => app.get("/", (c) => c.text(`Use ${hardCoded} here`))))
+  assertNoLeak(file, [hardCoded.slice(8)])
+  assertNoLeak(JSON.stringify(replayed.report), [hardCoded.slice(8)])
+  assert.equal(await replayed.response.text(), `Use ${hardCoded} here`)
+})
+
 test("a report masks a secret in a new call, and shows a value that the cassette keeps", async () => {
   const options = { seams: Seams.make(HttpSeam.make()), live: FetchHttpClient.layer, path: "/?token=page-2-of-9" }
   const { cassette } = await record(program(Effect.void), { ...options, redact: { allow: ["token"] } })
