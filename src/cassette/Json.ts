@@ -33,6 +33,15 @@ export const canonical = (json: Json | undefined): string => {
   return `{${text.slice(1)}}`
 }
 
+/** Whether two values are the same data, whatever the order of their keys. */
+export const equals = (a: Json | undefined, b: Json | undefined): boolean => {
+  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return a === b
+  if (isArray(a)) return isArray(b) && a.length === b.length && a.every((item, index) => equals(item, b[index]))
+  if (isArray(b)) return false
+  const keys = Object.keys(a)
+  return keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && equals(a[key], b[key]))
+}
+
 export const nestsDeeperThan = (json: unknown, limit: number): boolean =>
   typeof json === "object" &&
   json !== null &&
@@ -73,7 +82,7 @@ export function* changes(expected: Json | undefined, actual: Json | undefined, p
     for (const key of new Set([...Object.keys(expected), ...Object.keys(actual)])) {
       yield* changes(own(expected, key), own(actual, key), [...path, key])
     }
-  } else if (expected === undefined || actual === undefined || canonical(expected) !== canonical(actual)) {
+  } else if (!equals(expected, actual)) {
     yield { path, expected, actual }
   }
 }

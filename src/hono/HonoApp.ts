@@ -24,7 +24,7 @@ export const layer = <E = never, R = never>(
   return Layer.effect(
     App.App,
     Effect.gen(function* () {
-      if (yield* App.Hook) yield* Effect.acquireRelease(Effect.sync(Witness.install), Effect.sync)
+      if (yield* App.Hook) Witness.install()
       return yield* App.make((yield* make).fetch)
     })
   )

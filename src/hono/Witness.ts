@@ -5,7 +5,7 @@
  */
 import { type Context, Hono } from "hono"
 import { matchedRoutes } from "hono/route"
-import * as Message from "../kernel/Message.ts"
+import { once } from "../kernel/Once.ts"
 import * as Run from "../kernel/Run.ts"
 import * as LoneHandlers from "./LoneHandlers.ts"
 
@@ -60,11 +60,8 @@ const noticingStreams =
     return respond(...args)
   }
 
-let users = 0
-let restore = () => {}
-
 /** Older releases of Hono 4 do not export the class. */
-const contextPrototype = Message.once(() => {
+const contextPrototype = once(() => {
   let prototype!: object
   const probe = new Hono().get("/", (context) => {
     prototype = Object.getPrototypeOf(context)
@@ -75,13 +72,13 @@ const contextPrototype = Message.once(() => {
 })
 
 /** To be called before the app's first request, recorded or not. */
-export const prepare: () => unknown = Message.once(() => {
+export const prepare: () => void = once(() => {
   const isHono4 = !("text" in contextPrototype())
   if (isHono4) LoneHandlers.watch(introduce)
-  return true
 })
 
-const patch = () => {
+/** For good: outside a run the getters do what they did, and undoing them would slow every later replay down. */
+export const install: () => void = once(() => {
   const prototype = contextPrototype()
   const stock = Object.getOwnPropertyDescriptors(prototype) as Record<string, PropertyDescriptor | undefined>
   // In Hono 4 only `req` is a getter.
@@ -96,13 +93,4 @@ const patch = () => {
       }
     })
   }
-  return () => void Object.defineProperties(prototype, stock as PropertyDescriptorMap)
-}
-
-/** Returns how to take the watch off again. */
-export const install = (): (() => void) => {
-  if (users++ === 0) restore = patch()
-  return () => {
-    if (--users === 0) restore()
-  }
-}
+})

@@ -15,7 +15,7 @@ export type Found =
   | { readonly entry: Entry; readonly exact: boolean }
   | { readonly entry?: undefined; readonly exhausted: boolean }
 
-/** Equal calls, in the order in which they were made. */
+/** Calls, in the order in which they were made. */
 interface Turns {
   readonly entries: Array<Entry>
   next: number
@@ -23,18 +23,20 @@ interface Turns {
 
 export class Matcher {
   readonly #options: Options
-  readonly #byOperation: Map<string, Array<Entry>>
+  readonly #byOperation = new Map<string, Turns>()
   // Keys are worked out on first use and never stored, so the rules can change after recording.
   readonly #indexes = new Map<string, Map<string, Turns>>()
   readonly #taken = new Map<Entry, number>()
 
   constructor(entries: ReadonlyArray<Entry>, options: Options) {
     this.#options = options
-    this.#byOperation = Map.groupBy(entries, (entry) => `${entry.seam}.${entry.op}`)
+    for (const [name, group] of Map.groupBy(entries, (entry) => `${entry.seam}.${entry.op}`)) {
+      this.#byOperation.set(name, { entries: group, next: 0 })
+    }
   }
 
   entriesOf(op: { readonly seam: string; readonly name: string }): ReadonlyArray<Entry> {
-    return this.#byOperation.get(`${op.seam}.${op.name}`) ?? []
+    return this.#byOperation.get(`${op.seam}.${op.name}`)?.entries ?? []
   }
 
   isTaken(entry: Entry): boolean {
@@ -50,25 +52,35 @@ export class Matcher {
   }
 
   take(op: Operation, args: Json.Json | undefined): Found {
+    // Most calls are the very one that is due. It is the first among its equals too, so no key is needed.
+    const all = this.#byOperation.get(`${op.seam}.${op.name}`)
+    const due = all && this.#firstUnspent(all)
+    if (due && Json.equals(due.args, args)) return this.#spend(due, true)
+
     let exhausted = false
     for (const exact of this.#options.withoutSecrets ? [true, false] : [true]) {
       const turns = this.#index(op, exact).get(Json.canonical(this.identity(op, args, exact)))
       if (turns === undefined) continue
-      const entry = this.#next(op, turns)
-      if (entry) {
-        this.#taken.set(entry, (this.#taken.get(entry) ?? 0) + 1)
-        return { entry, exact }
-      }
+      const entry = this.#firstUnspent(turns) ?? this.#repeatable(op, turns)
+      if (entry) return this.#spend(entry, exact)
       exhausted = true
     }
     return { exhausted }
   }
 
-  #next(op: Operation, turns: Turns) {
+  #spend(entry: Entry, exact: boolean): Found {
+    this.#taken.set(entry, (this.#taken.get(entry) ?? 0) + 1)
+    return { entry, exact }
+  }
+
+  #firstUnspent(turns: Turns) {
     const { entries } = turns
     const isSpent = (entry: Entry | undefined) => entry && (this.#taken.get(entry) ?? 0) >= (entry.times ?? 1)
     while (isSpent(entries[turns.next])) turns.next++
-    if (turns.next < entries.length) return entries[turns.next]
+    return entries[turns.next]
+  }
+
+  #repeatable(op: Operation, { entries }: Turns) {
     return this.#options.repeat || op.role === "lookup" ? entries.at(-1) : entries.findLast((entry) => entry.repeat)
   }
 

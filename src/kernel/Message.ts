@@ -4,6 +4,7 @@
  */
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Json from "../cassette/Json.ts"
+import { once } from "./Once.ts"
 import type { Operation } from "./Operation.ts"
 import * as Perform from "./Perform.ts"
 import type * as Run from "./Run.ts"
@@ -165,11 +166,6 @@ export const shadowing = (overrides: object): ((target: object) => object) => {
 }
 
 const shadowReaders = shadowing(readers)
-
-export const once = <A>(make: () => A): (() => A) => {
-  let made: A | undefined
-  return () => (made ??= make())
-}
 
 /** `open` gives the call that the body belongs to. It is asked when the app first reads. */
 export const tap = <M extends Message>(message: M, run: Run.Run, open: () => Run.Call<any, any>): M => {

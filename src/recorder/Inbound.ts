@@ -2,6 +2,7 @@
 import * as Exit from "effect/Exit"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Message from "../kernel/Message.ts"
+import { once } from "../kernel/Once.ts"
 import type { Operation } from "../kernel/Operation.ts"
 import * as Run from "../kernel/Run.ts"
 
@@ -70,7 +71,7 @@ export const watch = (request: Request, run: Run.Run): void => {
   ;(request as Watched<Request>)[WatchKey] = { run, stock: before?.stock ?? shadowRequest(request) }
 }
 
-export const openBody = (run: Run.Run): (() => Run.Call) => Message.once(() => run.begin(RequestBody, undefined))
+export const openBody = (run: Run.Run): (() => Run.Call) => once(() => run.begin(RequestBody, undefined))
 
 /** Bun and Deno forget a request once it is answered, so this must be called before then. */
 export const headOf = (request: Request): Head => ({

@@ -1,7 +1,7 @@
 /** Takes a run from its result to the writer, if it is one to keep. */
 import type * as Cassette from "../cassette/Cassette.ts"
 import type { Ledger } from "../kernel/Ledger.ts"
-import * as Message from "../kernel/Message.ts"
+import { once } from "../kernel/Once.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Stock from "../kernel/Stock.ts"
 import * as Assemble from "./Assemble.ts"
@@ -41,7 +41,7 @@ export class Keeper {
     this.#settings = settings
     this.#sampling = sampling
     this.#writer = writer
-    const contents = Message.once(() => boot.contents())
+    const contents = once(() => boot.contents())
     this.#boot = () => (boot.closed ? contents() : boot.contents())
   }
 

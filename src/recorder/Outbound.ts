@@ -58,15 +58,19 @@ export class Copy {
 
 export const isStream = (response: Response, run: Run.Run): boolean => run.streaming || Message.isTapped(response)
 
-/** Gives the response to send in place of `response`, which fills `copy` as it is read. */
-export const relay = (response: Response, run: Run.Run, copy: Copy): Response => {
+export interface Source {
+  /** The next chunk, which is also copied. */
+  read(): Promise<Uint8Array | undefined>
+  hangUp(reason: unknown): void
+}
+
+/** The body of `response` as its client meets it, if it has one. */
+export const source = (response: Response, run: Run.Run, copy: Copy): Source | undefined => {
   // An upgrade has no body, and cannot be built anew.
   const reader = response.status < 200 ? undefined : response.body?.getReader()
-  if (reader === undefined) {
-    copy.end()
-    return response
-  }
+  if (reader === undefined) return void copy.end()
   let hangUp: ((reason: unknown) => void) | undefined
+  let hasHungUp = false
   run.begin(HangUp, undefined).answer(
     (done) => void (hangUp = (reason) => done(Exit.succeed(reason))),
     (exit) => {
@@ -75,26 +79,37 @@ export const relay = (response: Response, run: Run.Run, copy: Copy): Response =>
       Run.within(run, () => reader.cancel(exit.value)).catch(() => {})
     }
   )
-  let cancelled = false
+  return {
+    async read() {
+      try {
+        const { done, value } = await Run.within(run, () => reader.read())
+        if (hasHungUp) return undefined
+        if (done) copy.end()
+        else copy.append(value)
+        return value
+      } catch (error) {
+        run.fail(error)
+        copy.end()
+        throw error
+      }
+    },
+    hangUp(reason) {
+      hasHungUp = true
+      hangUp?.(reason)
+    }
+  }
+}
+
+/** Gives the response to send in place of `response`, which fills `copy` as it is read. */
+export const relay = (response: Response, run: Run.Run, copy: Copy): Response => {
+  const from = source(response, run, copy)
+  if (from === undefined) return response
   const body = new ReadableStream<Uint8Array>(
     {
-      async pull(controller) {
-        try {
-          const { done, value } = await Run.within(run, () => reader.read())
-          if (cancelled) return
-          if (done) copy.end()
-          else copy.append(value)
-          return done ? controller.close() : controller.enqueue(value)
-        } catch (error) {
-          run.fail(error)
-          copy.end()
-          controller.error(error)
-        }
-      },
-      cancel(reason) {
-        cancelled = true
-        hangUp?.(reason)
-      }
+      // Once the client has cancelled, what this throws is ignored.
+      pull: (controller) =>
+        from.read().then((chunk) => (chunk === undefined ? controller.close() : controller.enqueue(chunk))),
+      cancel: from.hangUp
     },
     { highWaterMark: 0 }
   )

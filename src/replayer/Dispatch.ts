@@ -51,12 +51,12 @@ export const request = (
     }
     run.responded = true
     copy = new Outbound.Copy(response, size + maxGrowth)
-    const reader = Outbound.relay(response, run, copy).body?.getReader()
+    const body = Outbound.source(response, run, copy)
     // A client that stopped reading is played too: past its last byte, the body's producer waits.
     const wanted = recorded?.partial && recorded.status === response.status ? size : Infinity
-    while (copy.isOpen && copy.size < wanted) await reader!.read()
+    while (copy.isOpen && copy.size < wanted) await body!.read()
     if (recorded?.partial === "aborted") {
-      void reader?.read().catch(() => {})
+      void body?.read().catch(() => {})
       await copy.ended
     }
   }

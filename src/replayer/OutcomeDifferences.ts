@@ -27,7 +27,7 @@ const maxPaths = 50
 
 const changes = (expected: Json.Json | undefined, actual: Json.Json | undefined, { withoutSecrets }: Options) => {
   const blank = (json: Json.Json | undefined) => (json !== undefined && withoutSecrets ? withoutSecrets(json) : json)
-  if (Json.changes(expected, actual).next().done) return []
+  if (Json.equals(expected, actual)) return []
   return Json.changes(blank(expected), blank(actual)).take(maxPaths).toArray()
 }
 

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
-import * as Message from "../kernel/Message.ts"
+import { once } from "../kernel/Once.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Seam from "../kernel/Seam.ts"
 import * as Telemetry from "../kernel/Telemetry.ts"
@@ -37,7 +37,7 @@ export interface Cassette {
 export type Body<A> = (cassette: Cassette, services: Context.Context<any>) => A | PromiseLike<A>
 
 // For good, or a replayed test's background work would go live once the test is over.
-const keepGlobals = Message.once(() => [Globals.installForGood(), Globals.fenceForGood()])
+const keepGlobals = once(() => [Globals.installForGood(), Globals.fenceForGood()])
 
 /** The verdict of the tape outranks the test's own error, which is most often only its symptom. */
 const judged = async <A>(plan: Plan.Plan, tape: Deck.Playing, work: Promise<A>) => {

@@ -1,6 +1,7 @@
 /** The runtime's own clock, timers, randomness, cryptography, environment, console and `fetch`, for code outside Effect. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { once } from "../../kernel/Once.ts"
 import * as Run from "../../kernel/Run.ts"
 import type { Seam } from "../../kernel/Seam.ts"
 import * as Fetch from "../http/Fetch.ts"
@@ -12,10 +13,7 @@ import * as Randomness from "./Randomness.ts"
 import * as Time from "./Time.ts"
 import * as Timers from "./Timers.ts"
 
-const once = <A>(make: () => A) => {
-  let made: A | undefined
-  return () => (made ??= Run.quietly(make))
-}
+const prepared = (make: () => Array<Patch.Patch>) => once(() => Run.quietly(make))
 
 const logLines = () =>
   ["debug", "log", "info", "warn", "error"].flatMap((method) =>
@@ -26,7 +24,7 @@ const logLines = () =>
   )
 
 // With the globals off, `fetch` is one more way out for the fence to close.
-const fetch = once(() =>
+const fetch = prepared(() =>
   Patch.replace(globalThis, "fetch", (stock) => {
     const recorded: Patch.Fn = Fetch.wrap(stock as typeof globalThis.fetch)
     return (...args) => {
@@ -37,10 +35,10 @@ const fetch = once(() =>
   })
 )
 
-const undici = once(Fence.undiciOnBun)
-const fence = once(() => [...Fence.patches(), ...undici(), ...fetch()])
-const cryptography = once(Cryptography.patches)
-const basics = once(() =>
+const undici = prepared(Fence.undiciOnBun)
+const fence = prepared(() => [...Fence.patches(), ...undici(), ...fetch()])
+const cryptography = prepared(Cryptography.patches)
+const basics = prepared(() =>
   [Time.patches(), Timers.patches(), Randomness.patches(), Environment.patches(), logLines(), fetch()].flat()
 )
 
