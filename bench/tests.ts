@@ -60,7 +60,7 @@ try {
       }
     })
   )
-  const samples = await interleave(quick ? 5 : 11, replays)
+  const samples = await interleave(quick ? 3 : 11, replays)
   const costs = (name: string) => samples.map((sample) => sample[name])
   const peers = Object.keys(replays).filter((name) => name !== "ours")
   const [faster] = peers.toSorted((a, b) => median(costs(a)) - median(costs(b)))
@@ -73,7 +73,7 @@ try {
   const many = quick ? 1000 : 10_000
   for (const mode of ["record", "replay"] as const) {
     const sizes = await interleave(quick ? 1 : 3, {
-      small: () => tools.ours.measure(mode, 100, many / 500),
+      small: () => tools.ours.measure(mode, 100, quick ? 2 : 20),
       large: () => tools.ours.measure(mode, many)
     })
     const detail = `${micros(sizes.map(({ large }) => large))} against ${micros(sizes.map(({ small }) => small))}`
