@@ -44,15 +44,16 @@ const start = (tool: string) => {
 
 const micros = (values: Array<number>) => `${Math.round(median(values) * 1000)} µs`
 const tools = { ours: start("ours"), nock: start("nock"), Polly: start("Polly") }
+const calls = quick ? 30 : 100
 const rows = []
 try {
   const replays = {}
   await Promise.all(
     Object.entries(tools).map(async ([name, tool]) => {
       try {
-        await tool.measure("record", 100)
-        await tool.measure("replay", 100, quick ? 1 : 10)
-        replays[name] = () => tool.measure("replay", 100, quick ? 1 : 5)
+        await tool.measure("record", calls)
+        await tool.measure("replay", calls, quick ? 1 : 10)
+        replays[name] = () => tool.measure("replay", calls, quick ? 1 : 5)
       } catch (error) {
         // A peer that does not work on this runtime is left out.
         if (name === "ours") throw error
@@ -70,7 +71,7 @@ try {
     rows.push(row(`a replayed HTTP call in a test, against ${faster}`, 0.2, ratios, detail))
   }
 
-  const many = quick ? 1000 : 10_000
+  const many = quick ? 500 : 10_000
   for (const mode of ["record", "replay"] as const) {
     const sizes = await interleave(quick ? 1 : 3, {
       small: () => tools.ours.measure(mode, 100, quick ? 2 : 20),
