@@ -37,6 +37,7 @@ const parts = {
   replays: script("replays", quick ? first : all),
   tests: script("tests", quick ? first : all),
   features: script("features", first),
+  commands: script("commands", first),
   stores: script("stores", first),
   memory: script("memory", first)
 }

@@ -106,3 +106,17 @@ test("text that is made to trip a pattern is searched to its end", () => {
     assert.ok(!text.includes(token), unit)
   }
 })
+
+test("a piece of a secret that follows an escape leaves the escape whole", () => {
+  for (const rest of many((seed) => bytes(seed, 15).toString("hex"), 50)) {
+    const [{ json, url }] = redacted({
+      token: `Xn${rest}`,
+      api_key: `X2F${rest.split("").toReversed().join("")}`,
+      json: JSON.stringify({ quote: `a\n${rest}` }),
+      url: `/a%2F${rest.split("").toReversed().join("")}`
+    })
+    assert.match(JSON.parse(json).quote, /^a\n\w{30}$/)
+    assert.match(decodeURIComponent(url), /^\/a\/\w{30}$/)
+    assert.ok(!json.includes(rest))
+  }
+})

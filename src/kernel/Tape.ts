@@ -321,7 +321,8 @@ const unrecorded = ({ call, why }: Pick<Miss, "call" | "why">) => {
     exhausted: "The recording is exhausted: every answer was already used for",
     overread: "The recording did not read this far in"
   }[why]
-  return new Unrecorded({ message: `${reason} ${Summary.call(call)}` })
+  // The app may print this, and the arguments can hold a real secret. The report has them, masked.
+  return new Unrecorded({ message: `${reason} this call of ${call.seam}.${call.op}.` })
 }
 
 /** A call that treats every request for an answer or a chunk alike. */

@@ -53,6 +53,13 @@ const whole = (known: Known, start: number): Edit => {
   return { start, end: start + value.length, text: replacement, replacement, reason }
 }
 
+/** A piece of a secret can match by chance from the `n` of `\n` or the `F` of `%2F`, and would break that escape. */
+const sparingEscapes = (text: string, edit: Edit): Edit => {
+  const isPiece = edit.text !== edit.replacement && edit.text.length === edit.end - edit.start
+  const rest = isPiece ? Encodings.restOfEscape(text, edit.start) : 0
+  return rest === 0 ? edit : { ...edit, start: edit.start + rest, text: edit.text.slice(rest) }
+}
+
 export class Dictionary {
   readonly known: Map<string, Known> = new Map()
   /** Rules out most positions: bit `n` says that a secret of `n` characters may start here, and bit 0 that a gram may. */
@@ -116,7 +123,7 @@ export class Dictionary {
             ...within(text, /[\da-f]{12}[\da-f]*/gi, aligned(Encodings.hex, [0, 1]))
           ]
     )
-    const settled = Encodings.settle(edits)
+    const settled = Encodings.settle(edits.map((edit) => sparingEscapes(text, edit)))
     this.#searched.set(key, settled)
     return settled
   }

@@ -84,6 +84,15 @@ const slashed = /\\u[dD][89abAB][\da-fA-F]{2}\\u[\da-fA-F]{4}|\\u[\da-fA-F]{4}|\
 const unslash = (escape: string) =>
   escape[1] === "u" ? toBinary(JSON.parse(`"${escape}"`)) : (controls[escape[1]!] ?? escape[1]!)
 
+/** How many characters from `at` belong to an escape that began before it. */
+export const restOfEscape = (text: string, at: number): number => {
+  const from = Math.max(0, at - 5)
+  for (const { index, 0: found } of text.slice(from, at + 5).matchAll(/\\u[\da-f]{4}|\\[\\/nrtbf]|%[\da-f]{2}/gi)) {
+    if (from + index < at && at < from + index + found.length) return from + index + found.length - at
+  }
+  return 0
+}
+
 export const unescape = (raw: string): string => raw.replace(slashed, unslash)
 
 export const backslash: View = escaping(slashed, unslash, (text) =>
