@@ -15,6 +15,7 @@ export interface Subject {
   readonly ledger: Ledger
   readonly chosen: boolean
   readonly status: number
+  readonly duration: number
   readonly request?: Request | undefined
   route(): string
 }
@@ -46,8 +47,9 @@ export class Keeper {
   }
 
   /** The cheap question, asked of every run. */
-  mayKeep(ledger: Ledger, chosen: boolean, status: number): boolean {
-    return chosen || status >= 500 || ledger.wish === "keep" || !!ledger.failure || !!this.#sampling.wants
+  mayKeep({ ledger, chosen, status, duration }: Subject): boolean {
+    const { slowMs, wants } = this.#sampling
+    return chosen || status >= 500 || duration >= slowMs || ledger.wish === "keep" || !!ledger.failure || !!wants
   }
 
   /** A fault in the recorder, or in the user's policy, is logged and goes no further. */
@@ -62,15 +64,14 @@ export class Keeper {
 
   /** `throttled` is final. After `no`, a late failure may still change the answer. */
   decide(subject: Subject): "yes" | "no" | "throttled" {
-    const { ledger, status, request } = subject
-    const { keepsErrors, wants } = this.#sampling
+    const { ledger, status, duration, request } = subject
+    const { keepsErrors, slowMs, wants } = this.#sampling
     const error = Assemble.errorOf(ledger)?.error
     const isWanted =
-      subject.chosen ||
-      ledger.wish === "keep" ||
-      wants?.({ request, route: subject.route(), status, error, duration: ledger.elapsed() })
+      subject.chosen || ledger.wish === "keep" || wants?.({ request, route: subject.route(), status, error, duration })
     if (!isWanted) {
-      if (!keepsErrors || (status < 500 && !ledger.failure)) return "no"
+      const hasFailed = status >= 500 || ledger.failure !== undefined
+      if (!(keepsErrors && hasFailed) && duration < slowMs) return "no"
       if (!this.#throttle(subject.route(), status, error)) {
         this.#writer.drop()
         return "throttled"

@@ -14,10 +14,10 @@ export class Copy {
   readonly status: number
   readonly headers: Cassette.Headers
   readonly ended: Promise<void>
+  readonly limit: number
   size = 0
   /** The body passed its limit. */
   overflowed = false
-  readonly #limit: number
   readonly #chunks: Array<Uint8Array> = []
   #partial: Cassette.Response["partial"] | null = null
   #resolve!: () => void
@@ -25,7 +25,7 @@ export class Copy {
   constructor(response: Response, limit: number) {
     this.status = response.status
     this.headers = Message.headersOf(response.headers)
-    this.#limit = Math.max(0, limit)
+    this.limit = Math.max(0, limit)
     this.ended = new Promise((resolve) => (this.#resolve = resolve))
   }
 
@@ -35,7 +35,7 @@ export class Copy {
 
   append(chunk: Uint8Array | string): void {
     if (!this.isOpen) return
-    const room = this.#limit - this.size
+    const room = this.limit - this.size
     const bytes = Buffer.from(chunk.slice(0, room + 1))
     this.#chunks.push(bytes.subarray(0, room))
     this.size += Math.min(bytes.length, room)
@@ -55,8 +55,6 @@ export class Copy {
     return { status: this.status, headers: this.headers, body, ...(partial && { partial }) }
   }
 }
-
-export const isStream = (response: Response, run: Run.Run): boolean => run.streaming || Message.isTapped(response)
 
 export interface Source {
   /** The next chunk, which is also copied. */
@@ -100,6 +98,9 @@ export const source = (response: Response, run: Run.Run, copy: Copy): Source | u
   }
 }
 
+/** Bun and Deno know that `fetch` has decoded a body, and serve it without its coding. */
+const dropsCoding = !Stock.runtime.startsWith("node")
+
 /** Gives the response to send in place of `response`, which fills `copy` as it is read. */
 export const relay = (response: Response, run: Run.Run, copy: Copy): Response => {
   const from = source(response, run, copy)
@@ -113,27 +114,47 @@ export const relay = (response: Response, run: Run.Run, copy: Copy): Response =>
     },
     { highWaterMark: 0 }
   )
-  return new Response(body, { status: response.status, statusText: response.statusText, headers: response.headers })
+  const relayed = new Response(body, {
+    status: response.status,
+    statusText: response.statusText,
+    headers: response.headers
+  })
+  if (dropsCoding && Message.isTapped(response) && relayed.headers.has("content-encoding")) {
+    for (const name of ["content-encoding", "content-length"]) relayed.headers.delete(name)
+  }
+  return relayed
 }
 
+/** A blob or a file is read in less. */
+const patienceMillis = 5
+
 /**
- * Like `relay`, but a body that is already complete goes out untouched, with its length. No runtime says which
- * kind a body is, so this gives a clone one turn to finish.
+ * Like `relay`, but a body that needs no more of the app goes out untouched, with its length. No runtime says which
+ * kind a body is, so this gives a clone a moment to finish.
  */
 export const capture = async (response: Response, run: Run.Run, copy: Copy): Promise<Response> => {
-  if (isStream(response, run) || response.status < 200) return relay(response, run, copy)
-  const reader = response.clone().body?.getReader()
-  const whole = async () => {
-    const first = await reader?.read()
-    return !first || first.done ? "" : (await reader!.read()).done && first.value
+  if (run.streaming || Message.isTapped(response) || response.status < 200) return relay(response, run, copy)
+  const reader = Run.within(run, () => response.clone().body?.getReader())
+  const chunks: Array<Uint8Array> = []
+  const readAll = async () => {
+    for (let size = 0; reader && size <= copy.limit; size += chunks.at(-1)!.length) {
+      const { done, value } = await reader.read()
+      if (done) return
+      chunks.push(value)
+    }
   }
-  const nextTurn = new Promise<false>((resolve) => Stock.immediately(() => resolve(false)))
-  const body = await Promise.race([Run.within(run, whole).catch(() => false as const), nextTurn])
-  if (body === false) {
-    reader?.cancel().catch(() => {})
-    return relay(response, run, copy)
-  }
-  copy.append(body)
+  const isAllRead = await new Promise<boolean>((resolve) => {
+    const cancel = Stock.after(patienceMillis, () => resolve(false))
+    void Run.within(run, readAll)
+      .then(
+        () => resolve(true),
+        () => resolve(false)
+      )
+      .finally(cancel)
+  })
+  reader?.cancel().catch(() => {})
+  if (!isAllRead) return relay(response, run, copy)
+  for (const chunk of chunks) copy.append(chunk)
   copy.end()
   return response
 }

@@ -29,12 +29,12 @@ class Exchange implements Subject {
   readonly request: Request
   readonly chosen: boolean
   status = 500
+  duration = 0
 
   readonly #recording: Recording
   readonly #context: Inbound.ExecutionContext | undefined
   #head: Inbound.Head | undefined
   #response: Response | undefined
-  #duration = 0
 
   constructor(recording: Recording, request: Request, chosen: boolean, context: Inbound.ExecutionContext | undefined) {
     this.#recording = recording
@@ -58,7 +58,7 @@ class Exchange implements Subject {
 
   threw(error: unknown): never {
     const { keeper } = this.#recording
-    this.#duration = this.ledger.elapsed()
+    this.duration = this.ledger.elapsed()
     this.ledger.fail(error)
     keeper.guard(() => (keeper.decide(this) === "yes" ? this.#keep() : this.ledger.discard()))
     throw error
@@ -72,8 +72,8 @@ class Exchange implements Subject {
     ledger.responded = true
     this.#response = response
     this.status = response.status
-    this.#duration = ledger.elapsed()
-    if (keeper.mayKeep(ledger, this.chosen, this.status) || ledger.busy || Outbound.isStream(response, ledger)) {
+    this.duration = ledger.elapsed()
+    if (keeper.mayKeep(this) || ledger.busy || ledger.streaming) {
       return keeper.guard(() => this.#consider(response)) ?? response
     }
     ledger.discard()
@@ -83,8 +83,7 @@ class Exchange implements Subject {
   #consider(response: Response): Response | Promise<Response> {
     const { ledger } = this
     const decision = this.#recording.keeper.decide(this)
-    const isStream = Outbound.isStream(response, ledger)
-    if (decision === "throttled" || (decision === "no" && !isStream && !ledger.busy)) {
+    if (decision === "throttled" || (decision === "no" && !ledger.streaming && !ledger.busy)) {
       ledger.discard()
       return response
     }
@@ -94,7 +93,7 @@ class Exchange implements Subject {
       return Outbound.capture(response, ledger, copy).catch(() => (copy.end("cut"), response))
     }
     this.#awaitLateFailure(copy)
-    if (isStream) return Outbound.relay(response, ledger, copy)
+    if (ledger.streaming) return Outbound.relay(response, ledger, copy)
     copy.end("cut")
     return response
   }
@@ -104,7 +103,7 @@ class Exchange implements Subject {
     const { ledger } = this
     const { keeper, settings } = this.#recording
     this.#head = Inbound.headOf(this.request)
-    ledger.deadline = this.#duration + settings.lingerMs * streamLingers
+    ledger.deadline = this.duration + settings.lingerMs * streamLingers
     void copy.ended.then(() => ledger.failure ?? (ledger.deadline = ledger.elapsed() + settings.lingerMs))
     ledger.onFailure = () => keeper.guard(() => !ledger.closed && keeper.decide(this) === "yes" && this.#keep(copy))
   }
@@ -129,7 +128,7 @@ class Exchange implements Subject {
     }
     const written = keeper.keep(
       ledger,
-      { id: ledger.id, input, duration: this.#duration, outcome },
+      { id: ledger.id, input, duration: this.duration, outcome },
       copy?.ended.then(cancel)
     )
     this.#context?.waitUntil(written)

@@ -9,9 +9,10 @@ export const tokenHeader = "x-cassette-token"
 export interface Sampling {
   /** `keep`: already chosen. `watch`: its result decides. `undefined`: not recorded. */
   enter(request: Request | undefined): "keep" | "watch" | undefined
-  /** Whether failures are kept. They alone are throttled. */
+  /** Failures, and runs that take this long, come in storms. They alone are throttled. */
   readonly keepsErrors: boolean
-  /** For policies that look at a finished run. */
+  readonly slowMs: number
+  /** The user's own policies. */
   readonly wants: ((run: Finished) => boolean) | undefined
 }
 
@@ -24,8 +25,8 @@ export const make = ({ record, rate = 0, token, slowMs }: Settings): Sampling =>
   const expected = record.includes("header") ? digest(token!) : undefined
   const keepsErrors = record.includes("error")
   const tests = record.filter((policy) => typeof policy === "function")
-  if (record.includes("slow")) tests.push((run) => run.duration >= slowMs)
-  const otherwise = keepsErrors || tests.length > 0 ? "watch" : undefined
+  const keepsSlow = record.includes("slow")
+  const otherwise = keepsErrors || keepsSlow || tests.length > 0 ? "watch" : undefined
 
   return {
     enter(request) {
@@ -34,6 +35,7 @@ export const make = ({ record, rate = 0, token, slowMs }: Settings): Sampling =>
       return given && Run.quietly(() => timingSafeEqual(digest(given), expected)) ? "keep" : otherwise
     },
     keepsErrors,
+    slowMs: keepsSlow ? slowMs : Infinity,
     wants: tests.length > 0 ? (run) => tests.some((test) => test(run)) : undefined
   }
 }

@@ -96,7 +96,9 @@ const setting = Effect.fnUntraced(function* <A>(name: string, { expected, is, pa
   const value = override ? parse(override) : option
   if ((!override && option === undefined) || is(value)) return value as A | undefined
   const [source, given] = override ? [variable, override] : [`The recorder's option "${name}"`, option]
-  return yield* new SettingError({ message: `${source} is ${JSON.stringify(given)}, but must be ${expected}.` })
+  return yield* new SettingError({
+    message: `${source} is ${typeof given === "number" ? given : JSON.stringify(given)}, but must be ${expected}.`
+  })
 })
 
 const MiB = 1024 * 1024

@@ -37,6 +37,7 @@ export const wrap =
         ledger,
         chosen: choice === "keep",
         status: ledger.failure ? 500 : 200,
+        duration: ledger.elapsed(),
         route: () => `${kind} ${name}`
       }
       const wasInterrupted = exit._tag === "Failure" && !ledger.failure
@@ -49,7 +50,7 @@ export const wrap =
         get parent() {
           return task.parent?.(input)
         },
-        duration: ledger.elapsed(),
+        duration: subject.duration,
         outcome: () => ({ ...result, ...Assemble.errorOutcome(ledger) })
       })
     }

@@ -22,14 +22,31 @@ const buckets = (burst: number) => {
 /** Ids, counts and durations differ from one occurrence of a failure to the next. */
 const shapeOf = (text: string) => text.slice(0, 200).replace(/[\w-]*\d[\w-]*/g, "#")
 
+/** The `kind` of an error and its causes, with the app's line that threw it, and the `text` that they carry. */
+const describe = (error: unknown) => {
+  const kinds: Array<unknown> = []
+  const texts: Array<string> = []
+  try {
+    for (let link: any = error, depth = 0; link !== undefined && link !== null && depth < 5; depth++) {
+      kinds.push(link.name, link._tag, link.code)
+      const fields = typeof link === "object" ? [link.message, ...Object.values(link).slice(0, 10)] : [link]
+      texts.push(...fields.filter((field) => typeof field === "string").map(shapeOf))
+      link = link.cause
+    }
+    kinds.push(/\n\s+at (?!.*(?:node_modules|node:|native)).*/.exec((error as Error)?.stack ?? "")?.[0])
+    return { kind: kinds.join(), text: texts.join() }
+  } catch {
+    return { kind: "unreadable", text: texts.join() }
+  }
+}
+
 export const make = (): ((route: string, status: number, error: unknown) => boolean) => {
-  const byMessage = buckets(10)
-  // Messages that quote their input all differ, so the line that threw has a wider limit of its own.
-  const bySite = buckets(50)
+  const byText = buckets(10)
+  // Messages that quote their input all differ, so the kind of error has a wider limit of its own.
+  const byKind = buckets(50)
   return (route, status, error) => {
-    const { name = "", message = typeof error === "string" ? error : "" } = error instanceof Error ? error : {}
-    const kind = `${route} ${status} ${name}`
-    if (!byMessage(`${kind} ${shapeOf(message)}`)) return false
-    return !(error instanceof Error) || bySite(`${kind} ${/\n\s+at .*/.exec(error.stack ?? "")?.[0]}`)
+    const { kind, text } = describe(error)
+    const key = `${route} ${status} ${kind}`
+    return byText(`${key} ${text}`) && byKind(key)
   }
 }

@@ -34,7 +34,10 @@ export const near = (
     Map.groupBy(suspects, ({ rule }) => rule),
     ([rule, [first]]) => {
       const line = `redact: { allow: [${JSON.stringify(rule)}] }`
-      return `The value at ${first!.at} was replaced, which may be the cause. If it is no secret, record again with ${line}`
+      const advice = first!.at.startsWith("input.")
+        ? " To check it against a secret, read that secret from `Config` or the environment."
+        : ""
+      return `The value at ${first!.at} was replaced, which may be the cause.${advice} If it is no secret, record again with ${line}`
     }
   ).slice(0, maxHints)
 }

@@ -136,7 +136,13 @@ export const find = Effect.fnUntraced(function* (
       if (isId && cassette.id !== ref) notes.push(`${quote(ref)} is taken as the start of ${quote(cassette.id)}.`)
       if (key && name !== Key.name(key)) notes.push("This is not the cassette of --key, but another with its id.")
       if (older[0]) notes.push(`This is the newest of ${older.length + 1} with this id. The next is --key ${older[0]}`)
-      if (from === cache) notes.push("This is a cached copy. `cassette fetch` asks the store again.")
+      if (from === cache) {
+        notes.push(
+          options.fresh
+            ? "The store did not give it, so this is a cached copy."
+            : "This is a cached copy. `cassette fetch` asks the store again."
+        )
+      }
       // An edited file is not cached, because that would seal it.
       if (!from.local && !options.edited) {
         yield* Effect.catch(cache.replace(name, cassette), ({ message }) => Effect.sync(() => notes.push(message)))
