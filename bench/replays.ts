@@ -38,7 +38,8 @@ const file = files.toSorted().at(-1)!
 const warm = async () => {
   const tape = await checkouts(await Peer.record(Layer.provideMerge(Live, settings), join(env.CASSETTE_DIR, "peer")), 2)
   const [offline, cassette] = [Replayer.make(Shop, seams), await read(file)]
-  const ours = async () => assert.equal((await Effect.runPromise(offline.replay(cassette))).report.verdict, "reproduced")
+  const ours = async () =>
+    assert.equal((await Effect.runPromise(offline.replay(cassette))).report.verdict, "reproduced")
   const [a, b] = [ours, Peer.replayer(tape, env)].map((replay) => timed(replay, quick ? 100 : 500))
   for (let round = 0; round < 4; round++) await a().then(b)
   return compare("A warm replay of the checkout, against flight-recorder's", 0.5, quick ? 3 : 15, a, b)
@@ -69,7 +70,13 @@ const corpus = () => {
     assert.equal(results.filter(({ verdict }) => verdict === "reproduced").length, count)
   }
   const live = async () => checkouts(await App.start(Shop.pipe(Layer.provide(Live), Layer.provide(settings))), count)
-  return compare(`verify of ${count} checkouts, against running them live`, 0.1, quick ? 1 : 5, timed(verify), timed(live))
+  return compare(
+    `verify of ${count} checkouts, against running them live`,
+    0.1,
+    quick ? 1 : 5,
+    timed(verify),
+    timed(live)
+  )
 }
 
 print([await warm(), await cold(), await corpus()])

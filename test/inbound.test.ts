@@ -227,3 +227,48 @@ test("a handler's own stream is relayed as it comes, and cancelling it settles",
   const [cassette] = await server.close()
   assertVerdict(await replay(app, cassette), "reproduced")
 })
+
+test("a fetched, large or stored body keeps its type and coding", async () => {
+  const upstream = await serve(
+    (request) =>
+      new Response(gzipSync("zipped"), {
+        status: Number(request.url.slice(-3)),
+        headers: { "content-encoding": "gzip", "content-type": "text/plain" }
+      })
+  )
+  const bodies = {
+    fetched: (status) => fetch(`${upstream.url}/${status}`),
+    rewrapped: (status) => fetch(`${upstream.url}/${status}`).then((response) => new Response(response.body, response)),
+    large: (status) => new Response("x".repeat(300_000), { status }),
+    blob: (status) => new Response(new Blob(["a", "b"], { type: "text/csv" }), { status })
+  }
+  const app = routes((app) => app.get("/:body/:status", (c) => bodies[c.req.param("body")](+c.req.param("status"))))
+  const apps = [await App.start(app), await start(app)]
+  const servers = await Promise.all(apps.map(({ fetch }) => serve(fetch)))
+  const get = async (port, path) => {
+    const { socket, closed, received } = await dial(port)
+    socket.write(`GET ${path} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n`)
+    await until(() => received().includes("\r\n\r\n"))
+    socket.destroy()
+    await closed
+    return ["content-encoding", "content-type"].map((name) => new RegExp(`${name}: (.*)`, "i").exec(received())?.[1])
+  }
+  try {
+    for (const path of Object.keys(bodies).flatMap((body) => [`/${body}/200`, `/${body}/500`])) {
+      assert.deepEqual(await get(servers[1].port, path), await get(servers[0].port, path), path)
+    }
+  } finally {
+    for (const part of [upstream, ...servers, ...apps]) await part.close()
+  }
+})
+
+test("a body that a generator makes replays, with the generator's calls", async () => {
+  async function* lines() {
+    for (let line = 0; line < 3; line++) {
+      yield Buffer.from(`${Math.random()}\n`)
+      await new Promise((wake) => setTimeout(wake, 3))
+    }
+  }
+  const { text } = await roundTrip(routes((app) => app.get("/", () => new Response(ReadableStream.from(lines())))))
+  assert.equal(text.split("\n").length, 4)
+})

@@ -1,4 +1,4 @@
-import { ConfigProvider, Context, Effect, Layer, Logger, Metric, Tracer } from "effect"
+import { Data, ConfigProvider, Context, Effect, Layer, Logger, Metric, Tracer } from "effect"
 import { App, CassetteStore, HonoApp, Recorder, Seams, StoreError } from "effect-cassette"
 import { Hono } from "hono"
 import { HTTPException } from "hono/http-exception"
@@ -312,4 +312,34 @@ test("a stored cassette is announced by a log line, a hook and its span", async 
 test("a recorder that is built without a boot says how to start it", async () => {
   const layer = Layer.provide(Recorder.layer(Seams.make(), Layer.empty), Layer.mock(CassetteStore, { name: "test" }))
   await assert.rejects(Effect.runPromise(Effect.scoped(Layer.build(layer))), /App\.start/)
+})
+
+test("a storm does not hide a failure that differs only in its cause, tag, field or line", async () => {
+  class Declined extends Data.TaggedError("Declined") {}
+  const [here, there] = [
+    () => new TypeError("no id"),
+    // On a line of its own.
+    () => new TypeError("no id")
+  ]
+  const pairs = [
+    ["timeout", "division by zero"].map((text) => () => new Error("Query failed", { cause: new Error(text) })),
+    ["22012", "42P01"].map((code) => () => Object.assign(new Error("Query failed"), { code })),
+    ["GatewayDown", "NoAddress"].map((reason) => () => new Declined({ reason })),
+    [here, there]
+  ]
+  for (const [common, rare] of pairs) {
+    const server = await start(
+      routes((app) => app.get("/", (c) => Promise.reject((c.req.query("rare") ? rare : common)())))
+    )
+    for (let sent = 0; sent < 60; sent++) await server.request("/")
+    await server.request("/?rare=yes", { headers: { "x-request-id": "rare" } })
+    const ids = (await server.close()).map(({ id }) => id)
+    assert.deepEqual([ids.length, ids.includes("rare")], [11, true], String(rare))
+  }
+})
+
+test("slow runs are throttled as failures are", async () => {
+  const server = await start(program(Effect.void), { record: ["error", "slow"], slowMs: 0 })
+  for (let sent = 0; sent < 30; sent++) await server.request("/")
+  assert.equal((await server.close()).length, 10)
 })

@@ -2,9 +2,12 @@ import { Clock, Config, Effect, Exit, Layer, Schedule } from "effect"
 import { App, HonoApp, Replayer } from "effect-cassette"
 import { Hono } from "hono"
 import assert from "node:assert/strict"
+import { readFile, stat } from "node:fs/promises"
 import { test } from "node:test"
+import { fileURLToPath } from "node:url"
 import { assertVerdict, program, record, replay, roundTrip, routes } from "./support/harness.ts"
 import { answering, ask, seams } from "./support/probe.ts"
+import { serve } from "./support/serve.ts"
 
 const probe = answering()
 const kinds = ({ report }) => report.differences.map(({ kind }) => kind)
@@ -151,4 +154,40 @@ test("the replay layer answers an effect that is composed by hand, and fails on 
   const server = await App.start(Layer.provide(program(ask("price")), layer))
   assert.equal(await (await server.fetch(new Request(cassette.input.url))).text(), "450")
   await server.close()
+})
+
+const readSomething = () => readFile(fileURLToPath(import.meta.url))
+
+test("work that no seam sees wins its race against a timer that fired only afterwards", async () => {
+  const timer = () => new Promise((resolve) => setTimeout(resolve, 300, "timeout"))
+  const app = routes((app) =>
+    app.get("/", async (c) => c.text(await Promise.race([readSomething().then(() => "work"), timer()])))
+  )
+  assert.equal((await roundTrip(app)).text, "work")
+})
+
+test("a call that a handler leaves behind such work is recorded, and its replay stays offline", async () => {
+  let hits = 0
+  const upstream = await serve(() => new Response(null, { status: 200 + ++hits }))
+  const app = routes((app) =>
+    app.get("/", (c) => {
+      void stat(".").then(() => fetch(upstream.url))
+      return c.text("failed", 500)
+    })
+  )
+  const { replayed } = await roundTrip(app).finally(upstream.close)
+  assert.deepEqual([hits, replayed.calls.map(({ op }) => op)], [1, ["request"]])
+})
+
+test("a new loop that waits for the clock comes to an end", async () => {
+  const spinning = (millis) =>
+    routes((app) =>
+      app.get("/", (c) => {
+        for (const clock of [Date, performance]) for (const end = clock.now() + millis; clock.now() < end;);
+        return c.text("done")
+      })
+    )
+  for (const before of [spinning(0), routes((app) => app.get("/", (c) => c.text("done")))]) {
+    assertVerdict(await change(before, spinning(500)), "reproduced")
+  }
 })

@@ -5,6 +5,9 @@
 import type { Entry } from "../cassette/Cassette.ts"
 import type { Gauge, Reading } from "./Operation.ts"
 
+/** Past this many, each further reading is a millisecond later, or a loop that waits for the clock would never end. */
+const maxRepeats = 10_000
+
 interface Cursor {
   readonly byAnswer: Map<number, Array<Reading>>
   readonly estimate: (now: number) => number | bigint
@@ -30,15 +33,16 @@ export class Gauges {
     if (cursor.after !== after) Object.assign(cursor, { after, index: 0, times: 0 })
     const readings = cursor.byAnswer.get(after)
     if (readings === undefined) {
-      const estimate = cursor.estimate(now)
+      const estimate = cursor.estimate(now + Math.max(0, ++cursor.times - maxRepeats))
       return (cursor.last = cursor.last !== undefined && cursor.last > estimate ? cursor.last : estimate) as A
     }
     if (cursor.times >= readings[cursor.index]![2] && cursor.index + 1 < readings.length) {
       cursor.index++
       cursor.times = 0
     }
-    cursor.times++
-    return (cursor.last = valueOf(readings[cursor.index]!)) as A
+    const reading = readings[cursor.index]!
+    const excess = ++cursor.times - reading[2] - maxRepeats
+    return (cursor.last = valueOf(reading) + gauge.fromMillis(Math.max(0, excess))) as A
   }
 
   unsample(gauge: Gauge): void {
@@ -66,4 +70,4 @@ export class Gauges {
   }
 }
 
-const valueOf = ([value]: Reading): number | bigint => (typeof value === "string" ? BigInt(value) : value)
+const valueOf = ([value]: Reading): any => (typeof value === "string" ? BigInt(value) : value)

@@ -6,6 +6,7 @@ import { Gate } from "./Gate.ts"
 import { Line, round } from "./Line.ts"
 import type { Gauge, Operation, Reading } from "./Operation.ts"
 import * as Run from "./Run.ts"
+import { graceMillis } from "./Sequencer.ts"
 import * as Snapshot from "./Snapshot.ts"
 import * as Stock from "./Stock.ts"
 
@@ -221,6 +222,7 @@ export class Ledger extends Run.Run {
     const close = () => {
       if (this.#onIdle === undefined) return
       this.#onIdle = this.gate.onDrained = undefined
+      cancelQuiet?.()
       if (this.busy)
         this.omit({
           what: tail,
@@ -231,13 +233,18 @@ export class Ledger extends Run.Run {
       cancel()
       then()
     }
-    // A later turn, because the microtasks of this one may start more work.
-    this.#onIdle = this.gate.onDrained = () => Stock.immediately(() => this.busy || close())
+    // Work that no seam sees, such as reading a file, may yet make a call, and a replay must have its answer.
+    let cancelQuiet: (() => void) | undefined
+    const awaitQuiet = () => {
+      cancelQuiet?.()
+      cancelQuiet = Stock.after(graceMillis, () => this.busy || close())
+    }
+    this.#onIdle = this.gate.onDrained = awaitQuiet
     // Through the gate, so that the ledger ends between two answers and not in the middle of one.
     const cancel = Stock.after(millis, () =>
       this.gate.pass((done) => Stock.immediately(() => done(Exit.void)), { settle() {} }, close)
     )
-    this.#onIdle()
+    awaitQuiet()
     return close
   }
 

@@ -122,13 +122,10 @@ const readers = {
     if (tap.stream !== undefined) return tap.stream
     const source = stock(message, "body")
     if (tap.used) return source
-    return (tap.stream =
-      source &&
-      pullThrough(
-        tap.open,
-        () => stock(message, "body")!,
-        () => (tap.used = true)
-      ))
+    const use = () => (tap.used = true)
+    tap.stream = source && pullThrough(tap.open, () => stock(message, "body")!, use)
+    if ("status" in message && message.headers.has("content-encoding")) tap.run.decoded = tap.stream
+    return tap.stream
   },
   get bodyUsed() {
     const message = this as unknown as Tapped

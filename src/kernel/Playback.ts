@@ -92,7 +92,8 @@ export class Playback<Args, A, E> implements Run.Call<A, E> {
         if (order !== undefined) tape.released(order)
         wait.finish(tape.revived(this.#entry, result))
       }
-      return order === undefined ? release() : tape.sequencer.await({ at, order, step }, release)
+      const isEarly = this.#op.role === "timer" && !this.#entry.source ? () => tape.precedesResult(at) : undefined
+      return order === undefined ? release() : tape.sequencer.await({ at, order, step, isEarly }, release)
     }
     const answered = Cassette.isAnswered(answer) && answer.interrupted !== "caller"
     const withdraw = answered ? inTurn(exit) : undefined

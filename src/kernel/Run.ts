@@ -57,6 +57,8 @@ export abstract class Run {
   framework: Framework | undefined
   /** The response's body is known to be a stream. */
   streaming = false
+  /** The latest stream that the app took from a response which `fetch` had decoded. */
+  decoded: ReadableStream | null | undefined
   /** The first span, where the app has a tracer. */
   span: Tracer.Span | undefined
   /** What the app asked for: to keep this run, or to keep no more than its route. */

@@ -10,6 +10,8 @@ export interface Turn {
   readonly at: number
   readonly order: number
   readonly step?: number | undefined
+  /** Whether it should still wait for the run's result, which may hang on work that no seam sees. */
+  readonly isEarly?: (() => boolean) | undefined
 }
 
 interface Awaited extends Turn {
@@ -30,7 +32,7 @@ const maxAlarms = 1000
 // Real time is counted in ticks, so that a pause at a breakpoint is one tick however long it lasts.
 const tickMillis = 5
 /** How long work that no seam sees, such as reading a file, may delay a call that is due. */
-const graceMillis = 50
+export const graceMillis = 50
 
 export interface Options {
   /** Milliseconds of silence after which the run is stuck. */
@@ -64,6 +66,7 @@ export class Sequencer {
   #armed = false
   #cancelTick: (() => void) | undefined
   #stopped = false
+  #impatient = false
 
   constructor(run: Run.Run, orders: Array<number>, options: Options) {
     this.#run = run
@@ -78,7 +81,7 @@ export class Sequencer {
 
   /** Returns how to stop waiting. */
   await(turn: Turn, release: () => void): () => void {
-    const awaited: Awaited = { at: turn.at, order: turn.order, step: turn.step, release }
+    const awaited: Awaited = { at: turn.at, order: turn.order, step: turn.step, isEarly: turn.isEarly, release }
     let low = 0
     for (let high = this.#awaited.length; low < high;) {
       const middle = (low + high) >> 1
@@ -161,6 +164,10 @@ export class Sequencer {
     const alarm = this.#earliestAlarm(isStuck)
     if (alarm && (next ? alarm.at < next.at : graceOver)) return this.#ring(alarm)
     if (next === undefined) return undefined
+    if (!this.#impatient && next.isEarly?.()) {
+      if (!busy && silence < this.#options.patience()) return undefined
+      this.#impatient = true
+    }
     if (next.order > due) {
       if (this.#options.inOrder && !this.overtaking && !graceOver) return undefined
       this.overtaking ??= [next.order, due]

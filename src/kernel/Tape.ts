@@ -42,6 +42,8 @@ export interface Options extends Matcher.Options {
   readonly id: string
   /** When the recorded run began, in milliseconds since the epoch. */
   readonly startedAt: number
+  /** When the recorded run gave its result. */
+  readonly resultAt?: number | undefined
   readonly boot?: Run.Run | undefined
   /** How many milliseconds of silence make a replay stuck. */
   readonly patience?: number | undefined
@@ -79,6 +81,7 @@ export class Tape extends Run.Run {
   #liveCalls = 0
   #holds = 0
   #ended = false
+  #hasResult = false
 
   constructor(entries: ReadonlyArray<Cassette.Entry>, options: Options) {
     super(options.boot)
@@ -173,12 +176,12 @@ export class Tape extends Run.Run {
    * got stuck instead. `open` says that the recording, too, ended before its work did.
    */
   play(work: PromiseLike<unknown>, open = false): Promise<Stuck | undefined> {
-    let hasResult = false
-    const settle = () => void (hasResult = true)
+    this.#hasResult = false
+    const settle = () => void (this.#hasResult = true)
     this.hold(work.then(settle, settle))
     return new Promise((resolve) => {
       this.sequencer.onQuiet = (state) => {
-        const done = this.#liveCalls === 0 && (this.#holds === 0 || (open && hasResult))
+        const done = this.#liveCalls === 0 && (this.#holds === 0 || (open && this.#hasResult))
         const { anyOrder, missesWait } = this.#options
         const settled =
           state !== "idle" || anyOrder || missesWait || (this.#holds === 0 && this.unplayed().length === 0)
@@ -190,6 +193,11 @@ export class Tape extends Run.Run {
       }
       this.sequencer.wake()
     })
+  }
+
+  /** Whether an answer that was recorded after the run's result, at `at`, would now come before it. */
+  precedesResult(at: number): boolean {
+    return !this.responded && !this.#hasResult && Math.floor(at) > (this.#options.resultAt ?? Infinity)
   }
 
   /** The calls that the app had to make, and did not make or did not wait for. */

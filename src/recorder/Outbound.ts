@@ -98,9 +98,6 @@ export const source = (response: Response, run: Run.Run, copy: Copy): Source | u
   }
 }
 
-/** Bun and Deno know that `fetch` has decoded a body, and serve it without its coding. */
-const dropsCoding = !Stock.runtime.startsWith("node")
-
 /** Gives the response to send in place of `response`, which fills `copy` as it is read. */
 export const relay = (response: Response, run: Run.Run, copy: Copy): Response => {
   const from = source(response, run, copy)
@@ -114,15 +111,7 @@ export const relay = (response: Response, run: Run.Run, copy: Copy): Response =>
     },
     { highWaterMark: 0 }
   )
-  const relayed = new Response(body, {
-    status: response.status,
-    statusText: response.statusText,
-    headers: response.headers
-  })
-  if (dropsCoding && Message.isTapped(response) && relayed.headers.has("content-encoding")) {
-    for (const name of ["content-encoding", "content-length"]) relayed.headers.delete(name)
-  }
-  return relayed
+  return new Response(body, { status: response.status, statusText: response.statusText, headers: response.headers })
 }
 
 /** A blob or a file is read in less. */

@@ -6,6 +6,7 @@ import * as Message from "../kernel/Message.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Stock from "../kernel/Stock.ts"
 import * as Assemble from "./Assemble.ts"
+import * as Coding from "./Coding.ts"
 import * as Inbound from "./Inbound.ts"
 import type { Keeper, Subject } from "./Keeper.ts"
 import * as Outbound from "./Outbound.ts"
@@ -65,10 +66,15 @@ class Exchange implements Subject {
   }
 
   responded(response: Response): Response | Promise<Response> {
-    const { ledger } = this
-    const { keeper } = this.#recording
     // A WebSocket upgrade on Bun gives no response.
     if (!response) return response
+    if (!Coding.isStale(response, this.ledger)) return this.#send(response)
+    return Promise.resolve(this.#send(response)).then(Coding.drop)
+  }
+
+  #send(response: Response): Response | Promise<Response> {
+    const { ledger } = this
+    const { keeper } = this.#recording
     ledger.responded = true
     this.#response = response
     this.status = response.status

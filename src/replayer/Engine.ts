@@ -94,6 +94,7 @@ export const play = async (setup: Setup, cassette: Cassette.Cassette): Promise<P
   const tape: Tape.Tape = new Tape.Tape(Assemble.entriesOf(cassette), {
     ...options,
     boot,
+    resultAt: cassette.duration,
     fallback: (_op, _args, miss) => setup.fallback?.("ledger", tape, miss)
   })
   const { layer, dispatch } = assemble(setup)
