@@ -16,15 +16,47 @@ export const is = (json: Json.Json): json is Json.JsonObject =>
 
 const standardErrors = [Error, TypeError, RangeError, SyntaxError, ReferenceError, URIError, EvalError, AggregateError]
 
-/** The methods and getters that `instance` would lose if it came back without its class. */
+const natives = new Set([
+  "AbortSignal",
+  "Blob",
+  "File",
+  "Request",
+  "Response",
+  "ReadableStream",
+  "WritableStream",
+  "CryptoKey"
+])
+
+/** Its state is the runtime's, whose own functions accept nothing in its place. */
+export const isNative = (value: any): boolean => natives.has(value[Symbol.toStringTag])
+
+/** The names of those that came back without their class, which the app may pass on as arguments. */
+const revived = new WeakMap<object, string>()
+
+export const isRevived = (value: object): boolean => revived.has(value)
+
+/** Runtimes and servers have subclasses of their own for native types, and to Bun a File is a Blob. */
+export const nameOf = (value: any): string =>
+  revived.get(value) ??
+  (isNative(value) ? value[Symbol.toStringTag].replace("File", "Blob") : (value.constructor?.name ?? ""))
+
+const symbols = new Map(
+  [Symbol.iterator, Symbol.asyncIterator, Symbol.toPrimitive].map((key) => [key.description!, key])
+)
+
+/** What `instance` inherits, and would lose if it came back without its class. */
 export const methodsOf = (instance: object, json: Json.JsonObject): Array<string> => {
-  const kept = instance instanceof Error ? Data.Error.prototype : Object.prototype
+  const isError = instance instanceof Error
   const names = new Set<string>()
-  for (let prototype = instance; (prototype = Object.getPrototypeOf(prototype));) {
+  for (let prototype = instance; (prototype = Object.getPrototypeOf(prototype)) && prototype !== Object.prototype;) {
     for (const [name, { get, value }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
-      if ((get || typeof value === "function") && !(name in kept) && !(name in (json["value"] as {}))) names.add(name)
+      const isKept = isError
+        ? name in Data.Error.prototype || !(get || typeof value === "function")
+        : name === "constructor"
+      if (!isKept && !Object.hasOwn(json["value"] as {}, name)) names.add(name)
     }
   }
+  for (const [name, key] of symbols) if (!isError && key in instance) names.add(name)
   return [...names]
 }
 
@@ -44,7 +76,10 @@ export const decode = (json: Json.JsonObject, fields: Record<string, unknown>, o
   if (isError) for (const [key, text] of Object.entries({ name, message, stack })) define(key, text, false)
   for (const [key, value] of Object.entries(fields)) define(key, value, key !== "cause" || !isError)
   for (const method of (!known && lost && (json["methods"] as Array<string> | undefined)) || []) {
-    Object.defineProperty(instance, method, { get: () => lost!(`${json["class"] as string}.${method}`) })
+    Object.defineProperty(instance, symbols.get(method) ?? method, {
+      get: () => lost!(`${json["class"] as string}.${method}`)
+    })
   }
+  if (!known && !isError) revived.set(instance, json["class"] as string)
   return instance
 }

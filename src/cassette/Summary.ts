@@ -15,6 +15,7 @@ export const value = (json: Json.Json | undefined): string => {
   const tag = json["$"]
   if (tag === "error") return error(json)
   if (tag === "secret") return value(json["value"])
+  if (tag === "builtin" || tag === "instance") return `${json["class"] as string}(${value(json["value"])})`
   if (typeof tag === "string") return "value" in json ? `${tag}(${value(json["value"])})` : tag
   const fields = Object.entries(json).map(([key, field]) => `${key}: ${value(field)}`)
   return fields.length === 0 ? "{}" : `{ ${fields.join(", ")} }`
@@ -37,6 +38,24 @@ export const call = ({ seam, op, args }: Pick<Entry, "seam" | "op" | "args">): s
   if (typeof method === "string" && typeof url === "string") return `${seam}.${op} ${method} ${url}`
   return `${seam}.${op} ${excerpt(value(args))}`
 }
+
+const unread = (json: Json.Json | undefined): Array<string> => {
+  if (typeof json !== "object" || json === null) return []
+  const { $: tag, class: name, value: content, partial } = json as Json.JsonObject
+  if (tag === "secret" || tag === "error") return []
+  if (tag === "opaque") return content === "cycle" ? [] : [content as string]
+  const isBlank = tag === "instance" && name !== "AbortSignal" && Object.keys(content as {}).length === 0
+  return [
+    ...(tag === "instance" && (partial || isBlank) ? [name as string] : []),
+    ...Object.values(json).flatMap(unread)
+  ]
+}
+
+/** A warning for each kind of argument of a call whose content a cassette does not hold. */
+export const uncompared = ({ seam, op, args }: Pick<Entry, "seam" | "op" | "args">): Array<string> =>
+  unread(args).map(
+    (what) => `An argument of ${seam}.${op} (${what}) cannot be read in full, so a change in it may go unnoticed.`
+  )
 
 /** `POST /orders/:id` for a request, `job receipts` for a job. */
 export const route = ({ input }: Pick<Cassette, "input">): string =>

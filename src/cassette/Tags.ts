@@ -1,6 +1,7 @@
 /** What each tagged value must hold, so that whatever reads a cassette can rely on it, even after an edit. */
 import * as Schema from "effect/Schema"
 import { Body } from "./Body.ts"
+import * as Builtin from "./Builtin.ts"
 import * as Json from "./Json.ts"
 
 const Text = Schema.String
@@ -18,6 +19,7 @@ const checks = new Map<unknown, (json: unknown) => boolean>([
   ...all("date duration some redacted", { value: Present }),
   ...all("entries map", { value: Schema.Array(Schema.Tuple([Present, Present])) }),
   ...all("set", { value: Schema.Array(Present) }),
+  ...all("builtin", { class: Schema.Literals(Builtin.all.map(({ name }) => name)), value: Present }),
   ...all("instance", instance),
   ...all("error", { ...instance, name: Text, message: Text, stack: Schema.optionalKey(Text) }),
   ...all("secret", { origin: Text, name: Schema.optionalKey(Text), value: Present })

@@ -8,6 +8,7 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import { Buffer } from "node:buffer"
 import * as Body from "./Body.ts"
+import * as Builtin from "./Builtin.ts"
 import * as Instance from "./Instance.ts"
 import * as Json from "./Json.ts"
 
@@ -37,6 +38,22 @@ export class Secret {
     this.origin = origin
     this.name = name
   }
+}
+
+/** A value whose tag is settled, and whose content is still to be copied and encoded. */
+export class Tagged {
+  readonly tag: Json.JsonObject
+  readonly value: unknown
+  constructor(tag: Json.JsonObject, value: unknown) {
+    this.tag = tag
+    this.value = value
+  }
+}
+
+/** The content of a `Builtin` type, under its tag. */
+export const open = (value: object): Tagged | undefined => {
+  const builtin = Builtin.of(value)
+  return builtin && new Tagged({ $: "builtin", class: builtin.name }, builtin.open(value))
 }
 
 /** Throws a `RangeError` past `maxDepth` or `maxObjects`. What has no data to keep, such as a function, is `opaque`. */
@@ -98,6 +115,7 @@ const encodeObject = (value: object, child: (value: unknown) => Json.Json): Json
     return Object.hasOwn(fields, "$") ? { $: "entries", value: Object.entries(fields) } : fields
   }
   if (value instanceof Deferred) return value.json()
+  if (value instanceof Tagged) return { ...value.tag, value: child(value.value) }
   if (value instanceof Secret) {
     return { $: "secret", origin: value.origin, ...(value.name && { name: value.name }), value: child(value.value) }
   }
@@ -123,7 +141,9 @@ const encodeObject = (value: object, child: (value: unknown) => Json.Json): Json
       ? { $: "zoned", value: DateTime.formatIsoZoned(value) }
       : { $: "utc", value: DateTime.formatIso(value) }
   }
-  return { $: "instance", class: value.constructor?.name ?? "", value: mapFields(value, child) }
+  const opened = open(value)
+  if (opened) return encodeObject(opened, child)
+  return { $: "instance", class: Instance.nameOf(value), value: mapFields(value, child) }
 }
 
 const encodeError = (error: Error, child: (value: unknown) => Json.Json): Json.Json => {
@@ -196,6 +216,8 @@ export const decode = (json: Json.Json | undefined, options: Instance.Options = 
       return DateTime.makeUnsafe(text)
     case "zoned":
       return Option.getOrThrow(DateTime.makeZonedFromString(text))
+    case "builtin":
+      return Builtin.byName(json["class"])!.close(child(json["value"]))
     case "error":
     case "instance":
       return Instance.decode(json, mapFields(json["value"] as Json.JsonObject, child), options)

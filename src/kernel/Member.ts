@@ -1,4 +1,7 @@
 /** The options for one member of a service, and the operations that follow from them. */
+import * as Exit from "effect/Exit"
+import * as Instance from "../cassette/Instance.ts"
+import * as Value from "../cassette/Value.ts"
 import * as Answers from "./Answers.ts"
 import * as Kind from "./Kind.ts"
 import type { Operation } from "./Operation.ts"
@@ -6,7 +9,7 @@ import type { Operation } from "./Operation.ts"
 export interface MemberOptions extends Answers.Options {
   /** A replay never runs a function or an Effect that is an argument, and is refused unless that does not matter. */
   readonly ignoreCallbacks?: boolean | undefined
-  /** Its Promise or Effect gives an object whose own members are recorded, such as a connection or an async iterator. */
+  /** It gives an object whose own members are recorded, such as a connection or an async iterator. */
   readonly handle?: boolean | undefined
 }
 
@@ -20,6 +23,8 @@ export interface Member extends MemberOptions {
   readonly answer: Operation
   readonly stream: Operation
   readonly property: Operation
+  /** A look into an Exit that a call gave. */
+  readonly exit: Operation
   /** A call that gives a handle: later, or at once. */
   readonly opened: Operation
   readonly step: Operation
@@ -28,6 +33,12 @@ export interface Member extends MemberOptions {
   /** Its last call gave an Effect or a Stream, so its arguments need no copy yet. */
   wasLazy: boolean
 }
+
+const mayBeHandle = (value: unknown) =>
+  typeof value === "object" &&
+  value !== null &&
+  !Value.isPlain(value) &&
+  (Instance.isNative(value) || Kind.isStruct(value))
 
 export const make = (seam: string, path: string, options: Options): Member => {
   const own = options.members?.[path] ?? {}
@@ -50,11 +61,22 @@ export const make = (seam: string, path: string, options: Options): Member => {
       role: "lookup",
       value: { store: (it) => ({ [name]: codec.store(it, []) }), revive: (it) => codec.revive(it[name], []) }
     },
+    exit: {
+      ...answer,
+      name: `${answer.name}.(exit)`,
+      value: {
+        store: (exit) =>
+          Exit.mapBoth(exit, { onSuccess: (it) => codec.store(it, []), onFailure: (it) => op.error!.store(it, []) }),
+        revive: (exit) =>
+          Exit.mapBoth(exit, { onSuccess: (it) => codec.revive(it, []), onFailure: (it) => op.error!.revive(it, []) })
+      }
+    },
     opened: { ...answer, value: undefined },
     step: { ...answer, name: `${path}()`, value: undefined },
     describe: (args) => op.describe!(args),
     classify(value) {
       const kind = Kind.of(value, classes)
+      if (own.handle && kind === "data" && mayBeHandle(value)) return "object"
       return kind === "object" && isDescribed ? "data" : kind
     },
     wasLazy: false

@@ -7,6 +7,7 @@ import * as Exit from "effect/Exit"
 import * as Pull from "effect/Pull"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import * as Finalizers from "./Finalizers.ts"
 import type { Gauge, Operation } from "./Operation.ts"
 import * as Run from "./Run.ts"
 
@@ -75,6 +76,9 @@ export const effect = <Args, A, E, R>(
       liveEffect(fiber.context as Context.Context<R>, live)
     )
   })
+
+/** `effect` for a user's own service, which may add finalizers to its caller's Scope. */
+export const ownEffect: typeof effect = (op, args, live) => effect(op, args, () => Finalizers.unrecorded(live()))
 
 export const promise = <Args, A>(op: Operation<Args, NoInfer<A>>, args: Args, live: () => Promise<A>): Promise<A> => {
   const call = Run.current()?.begin<Args, A, unknown>(op, args)

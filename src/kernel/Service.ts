@@ -35,7 +35,7 @@ export const service = <I, S>(
         const root: any = live ? Context.getUnsafe(live, key) : Seam.absent(name)
         if (live) checkMembers(name, root, options)
         // A record of nothing but data may change, so its fields are read where they are used.
-        const isRecord = () => typeof root === "object" && root !== null && Value.isPlain(root)
+        const isRecord = () => typeof root === "object" && root !== null && (Value.isPlain(root) || Kind.isStruct(root))
         const kind = Perform.sync(Root, undefined, () => (isRecord() ? "object" : Kind.of(root)))
         return Context.make(
           key,

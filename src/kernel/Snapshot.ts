@@ -33,6 +33,7 @@ export const take = (value: unknown, budget: Budget, encode: Encode = Value.enco
   if (value instanceof Value.Deferred) return value
   if (value instanceof Value.Secret)
     return new Value.Secret(take(value.value, budget, encode, depth), value.origin, value.name)
+  if (value instanceof Value.Tagged) return new Value.Tagged(value.tag, take(value.value, budget, encode, depth + 1))
   if (value instanceof Date) return new Date(value.getTime())
   if (value instanceof Uint8Array) {
     if ((budget.left -= value.length) < 0) throw new OverBudget()

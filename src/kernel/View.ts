@@ -1,7 +1,9 @@
 /** An object as the app sees it behind a seam. A replay cannot ask what its members are, so that is recorded too. */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Record from "effect/Record"
 import * as Value from "../cassette/Value.ts"
+import * as Arguments from "./Arguments.ts"
 import * as Kind from "./Kind.ts"
 import { Ledger } from "./Ledger.ts"
 import * as Member from "./Member.ts"
@@ -42,7 +44,7 @@ const replaceViews = (args: Array<any>, replace: (place: Place) => unknown): Arr
   const one = (arg: any) => (places.has(arg) ? replace(places.get(arg)!) : arg)
   return args.map((arg) => {
     if (!isHolder(arg) || !Object.values(arg).some((item: any) => places.has(item))) return one(arg)
-    return Array.isArray(arg) ? arg.map(one) : Record.map(arg, one)
+    return Array.isArray(arg) ? arg.map(one) : { ...arg, ...Record.map(arg, one) }
   })
 }
 
@@ -52,7 +54,7 @@ const takesCallback = (args: Array<unknown>) =>
     .some(Kind.isCallback)
 
 /** Does live work once, outside the run, and gives a function that repeats how it ended. */
-const attempt = (work: () => unknown, classify: (value: unknown) => Kind.Kind): [Kind.Kind, () => any] => {
+const attempt = <K>(work: () => unknown, classify: (value: unknown) => K): [K | "data", () => any] => {
   try {
     const value = Run.unrecorded(work)
     return [classify(value), () => value]
@@ -62,6 +64,13 @@ const attempt = (work: () => unknown, classify: (value: unknown) => Kind.Kind): 
     }
     return ["data", rethrow]
   }
+}
+
+/** `Effect.succeed` gives an Exit too, so an Exit stays an Effect, and its content is recorded if the app looks. */
+const withExitFields = (effect: object, look: () => any): unknown => {
+  let exit: any
+  const field = (key: string) => ({ get: () => (exit ??= look())[key] })
+  return Object.create(effect, { _tag: field("_tag"), value: field("value"), cause: field("cause") })
 }
 
 export const make = (seam: string, root: () => unknown, options: Member.Options, rootKind: Kind.Kind): any => {
@@ -79,25 +88,31 @@ export const make = (seam: string, root: () => unknown, options: Member.Options,
     if (run instanceof Tape && run.boot !== run && !member.ignoreCallbacks && takesCallback(args)) {
       run.refusal ??= `${seam}.${path} takes a callback, which a replay cannot run. If it need not, set ignoreCallbacks.`
     }
-    const describe = () => member.describe(replaceViews(args, ({ path, on }) => ({ path, on })))
+    const describe = () => member.describe(args)
     // Only the result tells the kind, and by then the callee may have changed its arguments.
     const copy = run instanceof Ledger && !member.wasLazy ? run.snapshot(describe) : undefined
     let result = (): any => {
       const given = replaceViews(args, (place) => place.live())
       return isNew ? Reflect.construct(live(), given) : Reflect.apply(live(), owner(), given)
     }
-    const kind = Perform.sync<string, Kind.Kind>(
+    const classify = (it: unknown) => (Exit.isExit(it) && !member.handle ? "exit" : member.classify(it))
+    const kind = Perform.sync<string, Kind.Kind | "exit">(
       Returns,
       path,
-      () => ([, result] = attempt(result, member.classify))[0]
+      () => ([, result] = attempt(result, classify))[0]
     )
-    member.wasLazy = kind === "effect" || kind === "stream"
+    member.wasLazy = kind === "effect" || kind === "exit" || kind === "stream"
+    if (run === undefined && (kind === "data" || (kind === "promise" && !member.handle))) return result()
     const own = copy === undefined || member.wasLazy ? describe() : Value.later(() => copy)
     const stored = on.length > 0 ? { on, args: own } : own
 
     if (kind === "data") return Perform.sync(member.answer, stored, result)
     if (kind === "stream") return Perform.stream(member.stream, stored, result)
-    if (kind === "effect" && !member.handle) return Perform.effect(member.answer, stored, result)
+    if (kind === "exit") {
+      const effect = Perform.effect(member.answer, stored, result)
+      return withExitFields(effect, () => Perform.sync(member.exit, stored, result))
+    }
+    if (kind === "effect" && !member.handle) return Perform.ownEffect(member.answer, stored, result)
 
     // A handle stays behind the seam. The answer is its kind, and a number that tells it from its like.
     const handle = (live: () => any, id: unknown): Place => ({
@@ -119,7 +134,7 @@ export const make = (seam: string, root: () => unknown, options: Member.Options,
     if (kind === "effect") {
       return Effect.suspend(() => {
         const { keep, open } = opening()
-        const kept = Perform.effect(member.opened, stored, () => Effect.map(result(), keep))
+        const kept = Perform.ownEffect(member.opened, stored, () => Effect.map(result(), keep))
         return Effect.map(kept, open)
       })
     }
@@ -140,7 +155,7 @@ export const make = (seam: string, root: () => unknown, options: Member.Options,
   const view = (place: Place, kind: Kind.Kind): unknown => {
     const member = memberAt(place.path)
     const args = place.on.length > 0 ? { on: place.on } : undefined
-    if (kind === "effect") return Perform.effect(member.answer, args, place.live)
+    if (kind === "effect") return Perform.ownEffect(member.answer, args, place.live)
     if (kind === "stream") return Perform.stream(member.stream, args, place.live)
     if (kind === "data") return Perform.sync(member.property, args, place.live)
     const isAwaitable = kind === "promise" || kind === "thenable"
@@ -174,8 +189,7 @@ export const make = (seam: string, root: () => unknown, options: Member.Options,
     const has = (_target: object, key: PropertyKey) =>
       typeof key === "string" ? Perform.sync(Has, pathOf(key), () => key in live()) : !isOffline() && key in live()
 
-    // A bound function can be called and constructed, and has no fixed property that a trap would have to repeat.
-    const made = new Proxy(kind === "function" ? Object.bind(undefined) : {}, {
+    const traps: ProxyHandler<object> = {
       get,
       has,
       apply: (_target, _this, args) => call(place, args),
@@ -187,8 +201,20 @@ export const make = (seam: string, root: () => unknown, options: Member.Options,
       getOwnPropertyDescriptor: (target, key) =>
         has(target, key) ? { get: () => get(target, key), enumerable: true, configurable: true } : undefined,
       getPrototypeOf: (target) =>
-        isOffline() && awaited ? Promise.prototype : Object.getPrototypeOf(isOffline() ? target : live())
-    })
+        isOffline() && awaited ? Promise.prototype : Object.getPrototypeOf(isOffline() ? target : live()),
+      // A frozen proxy must agree with its target, so the target takes over its shape.
+      preventExtensions(target) {
+        for (const key of Reflect.ownKeys(target)) Reflect.deleteProperty(target, key)
+        Object.defineProperties(target, Object.getOwnPropertyDescriptors(made))
+        Object.setPrototypeOf(target, Object.getPrototypeOf(made))
+        for (const trap of ["ownKeys", "getOwnPropertyDescriptor", "getPrototypeOf", "preventExtensions"] as const)
+          delete traps[trap]
+        return Reflect.preventExtensions(target)
+      }
+    }
+    // A bound function can be called and constructed, and has no fixed property that a trap would have to repeat.
+    const made: object = new Proxy(kind === "function" ? Object.bind(undefined) : {}, traps)
+    Arguments.aliases.set(made, { path, on })
     places.set(made, place)
     return made
   }
