@@ -57,6 +57,15 @@ export const tryParse = (text: string): Json | undefined => {
   }
 }
 
+const keepDigits = (_key: string, value: unknown, context?: { readonly source?: string }) =>
+  Number.isInteger(value) && !Number.isSafeInteger(value) ? { $: "bigint", value: context?.source } : value
+
+/** As `tryParse`, for comparing: integers that a double cannot tell apart keep their digits. */
+export const tryParseExact = (text: string): Json | undefined => {
+  const json = tryParse(text)
+  return json !== undefined && /\d{16}/.test(text) ? JSON.parse(text, keepDigits) : json
+}
+
 /** `["items", 0, "a b"]` reads `$.items[0]["a b"]`. */
 export const formatPath = (path: Path, root = "$"): string =>
   path.reduce<string>(

@@ -5,8 +5,8 @@ import type { Match, Operation } from "./Operation.ts"
 
 export interface Options {
   readonly match?: Match | undefined
-  /** Blanks what is secret by name. Asked only when no entry matches exactly. */
-  readonly withoutSecrets?: ((identity: Json.Json) => Json.Json) | undefined
+  /** Blanks the secrets that the app makes itself. Asked only when no entry matches exactly. */
+  readonly withoutSecrets?: ((identity: Json.Json, isReplay: true) => Json.Json) | undefined
   /** Every entry may be played again. */
   readonly repeat?: boolean | undefined
 }
@@ -48,7 +48,7 @@ export class Matcher {
     const { match = {}, withoutSecrets } = this.#options
     const own = op.identify && args !== undefined ? op.identify(args, match) : (args ?? null)
     const identity = match.identify ? match.identify(own, { seam: op.seam, op: op.name, args: args ?? null }) : own
-    return exact || !withoutSecrets ? identity : withoutSecrets(identity)
+    return exact || !withoutSecrets ? identity : withoutSecrets(identity, true)
   }
 
   take(op: Operation, args: Json.Json | undefined): Found {

@@ -1,6 +1,7 @@
 /** Finds known secrets in text, whole or in part and in any spelling, in time that does not depend on their number. */
 import * as Encodings from "./Encodings.ts"
 import { type Edit, type Scan, shift, within } from "./Encodings.ts"
+import { Grams } from "./Grams.ts"
 import type { Reason } from "./Rules.ts"
 
 export interface Known {
@@ -15,10 +16,9 @@ export interface Known {
 /** How a secret is found inside other text: not at all, as a word, whole, or by any piece of this length. */
 export type Reach = "none" | "word" | "whole" | number
 
-/** A secret that has a gram at `offset`, and of which a piece of `least` characters counts. */
+/** A secret of which a piece of `least` characters counts. */
 interface Owner {
   readonly known: Known
-  readonly offset: number
   readonly least: number
 }
 
@@ -26,22 +26,19 @@ const gram = 8
 const short = 16
 const maxBack = 256
 
-/** Of the four characters from `at`. */
-const hash = (text: string, at: number) =>
-  Math.imul(
-    (text.charCodeAt(at) << 24) |
-      (text.charCodeAt(at + 1) << 16) |
-      (text.charCodeAt(at + 2) << 8) |
-      text.charCodeAt(at + 3),
-    0x9e3779b1
-  )
+/** The four characters from `at`, as one number. */
+const quad = (text: string, at: number) =>
+  (text.charCodeAt(at) << 24) |
+  (text.charCodeAt(at + 1) << 16) |
+  (text.charCodeAt(at + 2) << 8) |
+  text.charCodeAt(at + 3)
 
-const slot = (text: string, at: number) => hash(text, at) >>> 16
-const gramAt = (text: string, at: number) => (Math.imul(hash(text, at), 0x85ebca6b) ^ hash(text, at + 4)) >>> 2
+const filterBits = 19
+const slot = (first: number) => Math.imul(first, 0x9e3779b1) >>> (32 - filterBits)
+const gramOf = (first: number, second: number) => Math.imul(Math.imul(first, 0x85ebca6b) ^ second, 0x9e3779b1)
 
 /** How far apart the indexed grams of a secret are. Up to 4 KiB, each piece of `least` characters holds one. */
-const stride = (length: number, least: number) =>
-  length > 4096 ? gram : length > 64 ? Math.min(least - gram + 1, gram) : 1
+const stride = (length: number, least: number) => (length > 4096 ? gram : Math.max(1, Math.min(least - gram + 1, gram)))
 
 /** Decoded bytes that are text, which may be encoded in its turn. */
 const readable = /(?:[ -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){9}/
@@ -63,9 +60,10 @@ const sparingEscapes = (text: string, edit: Edit): Edit => {
 export class Dictionary {
   readonly known: Map<string, Known> = new Map()
   /** Rules out most positions: bit `n` says that a secret of `n` characters may start here, and bit 0 that a gram may. */
-  readonly #filter = new Uint16Array(1 << 16)
+  readonly #filter = new Uint16Array(1 << filterBits)
   readonly #short = new Map<string, Reach>()
-  readonly #grams = new Map<number, Array<Owner>>()
+  readonly #grams = new Grams()
+  readonly #owners: Array<Owner> = []
   readonly #searched = new Map<string, ReadonlyArray<Edit>>()
   #hasSpaces = false
 
@@ -77,29 +75,30 @@ export class Dictionary {
     if (this.#searched.size > 0) this.#searched.clear()
     this.#hasSpaces ||= value.includes(" ")
     if (value.length < short) {
-      this.#filter[slot(value, 0)]! |= 1 << value.length
+      this.#filter[slot(quad(value, 0))]! |= 1 << value.length
       this.#short.set(value, reach)
     }
     if (reach === "word" || (value.length < short && reach === "whole")) return
     const least = Math.min(reach === "whole" ? Infinity : reach, value.length)
-    for (let offset = 0; offset + gram <= value.length; offset += stride(value.length, least)) {
-      this.#index({ known, offset, least })
+    const owner = this.#owners.push({ known, least }) - 1
+    const last = value.length - gram
+    const index = (step: number) => {
+      let isComplete = true
+      // The last gram tells apart secrets that differ only at their ends.
+      for (let next = 0; last >= 0 && next < last + step; next += step) {
+        const offset = Math.min(next, last)
+        const first = quad(value, offset)
+        this.#filter[slot(first)]! |= 1
+        if (!this.#grams.add(gramOf(first, quad(value, offset + 4)), owner, offset)) isComplete = false
+      }
+      return isComplete
     }
-    // Secrets that differ only at their ends.
-    if (value.length > gram) this.#index({ known, offset: value.length - gram, least })
+    // Where a gram was taken, its neighbours make up for it.
+    if (!index(stride(value.length, least)) && value.length <= 64) index(1)
   }
 
-  #index(owner: Owner) {
-    const { known, offset } = owner
-    const key = gramAt(known.value, offset)
-    const owners = this.#grams.get(key)
-    if (owners === undefined) this.#grams.set(key, [owner])
-    // A gram that many secrets share tells little: each is found by one of its own.
-    else if (owners.length < 4 && owners.at(-1)!.known !== known) owners.push(owner)
-    this.#filter[slot(known.value, offset)]! |= 1
-  }
-
-  readonly echo: Scan = (text) => (this.known.has(text) ? [whole(this.known.get(text)!, 0)] : [])
+  readonly echo = (text: string): Edit | undefined =>
+    this.known.has(text) ? whole(this.known.get(text)!, 0) : undefined
 
   readonly search: Scan = (text) => this.#search(text, 3)
 
@@ -110,10 +109,16 @@ export class Dictionary {
     if (searched) return searched
     const deeper: Scan = (decoded) => (decoded === text ? [] : this.#search(decoded, layers - 1))
     const inBytes: Scan = (bytes) => (readable.test(bytes) ? deeper(bytes) : this.#find(bytes))
-    // A run need not start where its encoding does.
-    const aligned = (view: Encodings.View, offsets: Array<number>) => (run: string) =>
-      offsets.flatMap((offset) => shift(view(run.slice(offset), inBytes), offset))
-    const edits = this.#find(text).concat(
+    const found = this.#find(text)
+    const ends = found.length > 0 ? new Map(found.map(({ start, end }) => [start, end])) : undefined
+    // A run need not start where its encoding does. One that is replaced as it stands has nothing more to give.
+    const aligned =
+      (view: Encodings.View, offsets: Array<number>) =>
+      (run: string, { index }: RegExpExecArray) =>
+        ends?.get(index) === index + run.length
+          ? []
+          : offsets.flatMap((offset) => shift(view(run.slice(offset), inBytes), offset))
+    const edits = found.concat(
       layers === 0
         ? []
         : [
@@ -130,9 +135,13 @@ export class Dictionary {
 
   #find(text: string): Array<Edit> {
     const edits: Array<Edit> = []
-    for (let at = 0; at + 4 <= text.length; at++) {
-      const bits = this.#filter[slot(text, at)]!
-      for (let length = 4; bits >> length > 0 && at + length <= text.length; length++) {
+    const { length: size } = text
+    if (size < 4) return edits
+    for (let at = 0, first = quad(text, 0) >>> 8; at + 4 <= size; at++) {
+      first = (first << 8) | text.charCodeAt(at + 3)
+      const bits = this.#filter[slot(first)]!
+      if (bits === 0) continue
+      for (let length = 4; bits >> length > 0 && at + length <= size; length++) {
         if (((bits >> length) & 1) === 0) continue
         const value = text.slice(at, at + length)
         const reach = this.#short.get(value)
@@ -140,10 +149,12 @@ export class Dictionary {
           continue
         edits.push(whole(this.known.get(value)!, at))
       }
-      const owners = bits & 1 && this.#grams.get(gramAt(text, at))
-      if (!owners) continue
+      if ((bits & 1) === 0 || at + gram > size) continue
+      const key = gramOf(first, quad(text, at + 4))
       let reached = at
-      for (const { known, offset, least } of owners) {
+      for (let row = this.#grams.find(key); row !== 0; row = this.#grams.find(key, row)) {
+        const { known, least } = this.#owners[this.#grams.owner(row)]!
+        const offset = this.#grams.offset(row)
         const { value, standIn } = known
         const origin = at - offset
         let [from, to] = [offset, offset]
@@ -160,6 +171,7 @@ export class Dictionary {
         }
       }
       at = reached
+      first = quad(text, at)
     }
     return edits
   }

@@ -1,5 +1,5 @@
 /** The stand-ins that may be why a replay went another way, each with the rule that would keep the real value. */
-import type { Cassette } from "../cassette/Cassette.ts"
+import type { Cassette, Redaction } from "../cassette/Cassette.ts"
 import * as Encodings from "./Encodings.ts"
 import * as Names from "./Names.ts"
 import * as StandIn from "./StandIn.ts"
@@ -16,6 +16,17 @@ export interface Trouble {
 
 const maxHints = 5
 
+const isDraw = ({ by, rule }: Redaction) => by === "origin" && rule === "random"
+
+/** `places` are those of an outcome, in words. */
+export const uncompared = (places: ReadonlyArray<string>): Array<string> => {
+  if (places.length === 0) return []
+  const more = places.length > maxHints ? ", and more" : ""
+  return [
+    `A secret differs from its stand-in, and was not compared, in ${places.slice(0, maxHints).join(", ")}${more}.`
+  ]
+}
+
 export const near = (
   { redactions }: Cassette,
   { texts, entries, didNotBoot, rejectedInput }: Trouble
@@ -30,14 +41,15 @@ export const near = (
     if (isChoice || (didNotBoot && isVariable) || (rejectedInput && at.startsWith("input."))) return true
     return marks.has(mark!) || (as && rule !== "mail" && entries.some((entry) => at.startsWith(`ledger[${entry}]`)))
   })
+  // What the app computes from a draw looks nothing like it, so any difference may come from one.
   return Array.from(
-    Map.groupBy(suspects, ({ rule }) => rule),
+    Map.groupBy([...redactions.filter(isDraw), ...suspects], ({ rule }) => rule),
     ([rule, [first]]) => {
       const line = `redact: { allow: [${JSON.stringify(rule)}] }`
       const advice = first!.at.startsWith("input.")
         ? " To check it against a secret, read that secret from `Config` or the environment."
         : ""
-      return `The value at ${first!.at} was replaced, which may be the cause.${advice} If it is no secret, record again with ${line}`
+      return `The ${isDraw(first!) ? "secure draw" : "value"} at ${first!.at} was replaced, which may be the cause.${advice} If it is no secret, record again with ${line}`
     }
   ).slice(0, maxHints)
 }

@@ -24,8 +24,7 @@ const replace = (
     Encodings.fromBinary(Encodings.apply(Encodings.toBinary(text), search(Encodings.toBinary(text))))
   const places = new Map<string, Cassette.Redaction>()
   const walk = new Walk(policy, {
-    claim: (value) => known.get(value)?.replacement,
-    ...(known.size > 0 && { echo, search }),
+    ...(known.size > 0 && { claim: (value) => known.get(value)?.replacement, echo, search }),
     edited({ reason: { by, rule, as }, replacement }, place) {
       const found = {
         at: Summary.excerpt(safe(String(place))),

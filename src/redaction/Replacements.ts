@@ -40,7 +40,7 @@ const collect = (cassette: Cassette, policy: Policy, env: Env) => {
     const ruling = policy.found({ by: "origin", rule, kind: "ambient" })
     if (typeof ruling !== "object") continue
     Text.scan(Encodings.toBinary(value), new Place(policy).ruled(isSecret ? ruling : undefined), {
-      claim: (part) => (part.length < 8 ? undefined : pass.claim(part, ruling))
+      claim: (part) => (part.length < 8 ? undefined : pass.claim!(part, ruling))
     })
   }
   return { secrets, words }

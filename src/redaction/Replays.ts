@@ -1,4 +1,5 @@
 /** A replay meets secrets that the cassette has replaced: those in the app's source, and those that it derives. */
+import { Buffer } from "node:buffer"
 import type { Cassette, Outcome, Redaction } from "../cassette/Cassette.ts"
 import type { Json } from "../cassette/Json.ts"
 import { masked } from "./Replacements.ts"
@@ -10,15 +11,32 @@ import { Walk } from "./Walk.ts"
 /** Where a value comes from the app, and not from its input or an answer. */
 const fromApp = /^(?:(?:boot|ledger)\[\d+\]\.(?:args|op)|outcome|notes)\b/
 
-const blanking = (redactions: ReadonlyArray<Redaction>) => {
+/** Whether a value is a stand-in that the cassette hands to the app, as it is or as the text of its bytes. */
+const handedBy = (redactions: ReadonlyArray<Redaction>) => {
   // The places are listed in the order of the run, so the first says where a secret came from.
-  const firsts = new Map(redactions.toReversed().map((found) => [found.mark, found]))
-  const isOwn = (mark: string | undefined) => fromApp.test(firsts.get(mark)?.at ?? "outcome")
-  const shapes = new Set(redactions.flatMap(({ by, rule, mark }) => (by === "shape" && isOwn(mark) ? rule : [])))
+  const firsts = new Map(redactions.map(({ mark }, index) => [mark, index] as const).toReversed())
+  const isHanded = (...marks: Array<string | undefined>) => {
+    const first = redactions[Math.min(...marks.map((mark) => firsts.get(mark) ?? Infinity))]
+    // Many secrets share one mask, so it does not tell which of them it is.
+    return first !== undefined && first.as !== "mask" && first.as !== "drop" && !fromApp.test(first.at)
+  }
+  return {
+    mark: isHanded,
+    value: (value: string) => {
+      const bytes = (["hex", "base64"] as const).map((encoding) => Buffer.from(value, encoding).toString("latin1"))
+      return isHanded(...[value, ...bytes].map(StandIn.mark))
+    }
+  }
+}
+
+const blanking = (redactions: ReadonlyArray<Redaction>, isReplay: boolean) => {
+  const isHanded = handedBy(redactions)
+  const shapes = new Set(
+    redactions.flatMap(({ by, rule, mark }) => (by === "shape" && !(isReplay && isHanded.mark(mark)) ? rule : []))
+  )
   const claim = (value: string, { by, rule, as }: Rules.Reason) => {
+    if (isReplay && isHanded.value(value)) return undefined
     if (by !== "shape") return value !== "" || as ? "*" : undefined
-    // A stand-in that the cassette hands to the app has to come back as it is.
-    if (!isOwn(StandIn.mark(value))) return undefined
     return rule === "card-number" ? masked + value.slice(-4) : masked
   }
   return new Walk(
@@ -27,11 +45,14 @@ const blanking = (redactions: ReadonlyArray<Redaction>) => {
   )
 }
 
-/** Blanks what is not compared: what the cassette holds as secret by name, and the app's own secrets of a known shape. */
-export const withoutSecrets = ({ redactions }: Cassette): ((json: Json) => Json) | undefined => {
+/**
+ * Blanks what is not compared: what the cassette holds as secret by name or by shape. A replay was handed stand-ins,
+ * and each has to come back in its place, so with `isReplay` those stay. Any other run has secrets of its own.
+ */
+export const withoutSecrets = ({ redactions }: Cassette): ((json: Json, isReplay?: boolean) => Json) | undefined => {
   if (redactions.length === 0) return undefined
-  let walk: Walk | undefined
-  return (json) => (walk ??= blanking(redactions)).value(json)
+  const walks: Array<Walk> = []
+  return (json, isReplay = false) => (walks[Number(isReplay)] ??= blanking(redactions, isReplay)).value(json)
 }
 
 /** The parts of a report that quote what the app did. */

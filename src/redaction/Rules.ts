@@ -75,6 +75,7 @@ const byDefault = (rule: string, name: string): Reason | undefined => {
 }
 
 const pathPolicy = (rules: ReadonlyArray<readonly [string, Ruling]>): Policy["path"] => {
+  if (rules.length === 0) return () => undefined
   const paths = rules.map(([path, ruling]) => ({ steps: JsonPath.parse(path), ruling }))
   return (place) => paths.find(({ steps }) => JsonPath.matches(steps, place.path(true)))?.ruling
 }

@@ -30,6 +30,13 @@ const apiKey = new RegExp(`(?<![A-Za-z\\d])(?!pk_)(?:${keyPrefix.source})[\\w-]{
 const bearer = /\bBearer ([\w~+/-]{16,4096}=*)(?![\w.~+/-])/dg
 const card = /(?<![\w.-])[2-6]\d{3}(?:\d{10,12}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})(?![\w-]|\.\d)/g
 
+const any = new RegExp(
+  [userinfo, keyAsUser, jwt, privateKey, passwordHash, apiKey, bearer, card].map(({ source }) => source).join("|")
+)
+
+/** Rules out most text in one scan. */
+export const mayHold = (text: string): boolean => text.length >= 8 && any.test(text)
+
 /** Many APIs take their key as the user's name. An address is no key. */
 const ifKey =
   (claim: Scan): Scan =>
@@ -55,6 +62,7 @@ const parameter = /^(?:\d{1,13}|2[abxy]|v\d|(?:sha|pbkdf2|scrypt|argon2|bcrypt|h
 
 /** `$2b$10$…`, `salt:hash` and `t=17…,v1=…` keep their labels and parameters. */
 const fields = (text: string, claim: Scan) => {
+  if (!/[,;$:=]/.test(text)) return claim(text)
   const rest = Array.from(text.matchAll(field), (match) => match[1]!).filter((part) => !parameter.test(part))
   const isList =
     rest.some(({ length }) => length >= 22) && rest.every((part) => part.length >= 8 && !/[^\w+/=.-]/.test(part))

@@ -149,9 +149,12 @@ const asUuid = (hex: string) =>
     (_, a, b, c, variant, d) => `${a}-${b}-4${c}-${"89ab"[Number.parseInt(variant, 16) & 3]}${d}-`
   )
 
+const uuidSpellings = (id: string) => [id, id.replaceAll("-", "")].flatMap((text) => [text, text.toUpperCase()])
+
 /** The texts that code makes of a value. A secret and its stand-in give lists that pair up. */
 export const spellings = (value: string, { kind, width = 0 }: Reason, original: string): Array<string> => {
   if (kind === "config") return [value.toLowerCase()]
+  if (kind === "drawn" && uuid.test(original)) return uuidSpellings(value)
   if (kind !== "bytes") return [value.padStart(width, "0"), Shapes.isCard(original) ? value.replace(/\D/g, "") : value]
   const bytes = Buffer.from(value, "latin1")
   const id = Buffer.from(bytes.map((byte) => nanoid.charCodeAt(byte & 63))).toString("latin1")
@@ -164,6 +167,6 @@ export const spellings = (value: string, { kind, width = 0 }: Reason, original: 
     bytes.toString("base64"),
     bytes.toString("base64url"),
     id,
-    ...(bytes.length === 16 ? [asUuid(hex)] : [])
+    ...(bytes.length === 16 ? uuidSpellings(asUuid(hex)) : [])
   ]
 }

@@ -9,10 +9,10 @@ import * as Shapes from "./Shapes.ts"
 
 /** One pass over a cassette. The first collects secrets, and the second replaces them. */
 export interface Pass {
-  /** What takes the place of a value that is secret where it stands. */
-  claim(value: string, reason: Reason): string | undefined
+  /** What takes the place of a value that is secret where it stands. Without it, text is left unread. */
+  claim?(value: string, reason: Reason): string | undefined
   /** The same, for a whole value that may be secret elsewhere. */
-  echo?: Scan
+  echo?(value: string): Edit | undefined
   /** The secrets from elsewhere that a text holds, in any spelling. */
   search?: Scan
   /** Sees the words of the app's own code, such as keys and column names. */
@@ -26,22 +26,24 @@ const maxNesting = 6
 export const claiming =
   (pass: Pass, place: Place, reason: Reason): Scan =>
   (value) => {
-    const text = reason.only?.test("a") && !reason.only.test(value) ? undefined : pass.claim(value, reason)
+    const text = reason.only?.test("a") && !reason.only.test(value) ? undefined : pass.claim?.(value, reason)
     return text === undefined ? [] : [{ start: 0, end: value.length, text, replacement: text, reason, place }]
   }
 
 export const scan = (text: string, place: Place, pass: Pass): ReadonlyArray<Edit> => {
+  if (!pass.claim) return []
   const edits = locate(text, place, pass, 0)
   const isAllReplaced = edits[0]?.start === 0 && edits[0].end === text.length
   return pass.search && !isAllReplaced ? [...edits, ...pass.search(text)] : edits
 }
 
+const isDocument = (text: string) => /^\s{0,64}(?:\{\s*"|\[\s*["{[])/.test(text) && Json.tryParse(text) !== undefined
+
 const locate = (text: string, place: Place, pass: Pass, nesting: number): ReadonlyArray<Edit> => {
   const { reason } = place
   if (reason?.as) return claiming(pass, place, reason)(text)
-  const isDocument = /^\s{0,64}(?:\{\s*"|\[\s*["{[])/.test(text)
-  const inside: Scan = (part) => contents(part, place.ruled(undefined), pass, nesting + 1)
-  if (reason && (reason.only?.test(text) ?? true) && !(isDocument && Json.tryParse(text))) {
+  if (reason && (reason.only?.test(text) ?? true) && !isDocument(text)) {
+    const inside: Scan = (part) => contents(part, place.ruled(undefined), pass, nesting + 1)
     const [claim, claimPassword] = [reason, { ...reason, kind: "password" as const }].map((why) =>
       claiming(pass, place, why)
     )
@@ -51,14 +53,16 @@ const locate = (text: string, place: Place, pass: Pass, nesting: number): Readon
     return reason.kind === "config" ? within(text, /(?<![^,]) ?([^,]+)/dg, parts, 1) : parts(text)
   }
   if (text.length < 4) return []
-  const echoes = pass.echo?.(text).map((edit) => ({ ...edit, place })) ?? []
-  return place.ruling === "allowed" ? echoes : [...contents(text, place, pass, nesting + 1), ...echoes]
+  const edits = place.ruling === "allowed" ? [] : contents(text, place, pass, nesting + 1)
+  const echo = pass.echo?.(text)
+  return echo ? [...edits, { ...echo, place }] : edits
 }
 
 const formPart = /form-data; name="([^"\r\n]{1,128})"[^\r\n]{0,512}\r\n(?:[^\r\n]{1,256}\r\n){0,4}\r\n(.*)/dgs
 
 const contents = (text: string, place: Place, pass: Pass, nesting: number): ReadonlyArray<Edit> => {
-  if (nesting > maxNesting) return shapes(text, place, pass)
+  // Most text has none of the punctuation that gives a value a name.
+  if (nesting > maxNesting || !/[="'<[{]/.test(text)) return shapes(text, place, pass)
   const named = (value: string, name: string) => locate(value, place.child(Encodings.fromBinary(name)), pass, nesting)
   const boundary = /^--[^\r\n]{1,70}(?=\r\n)/.exec(text)?.[0]
   if (boundary && text.includes("form-data;")) {
@@ -87,13 +91,16 @@ const contents = (text: string, place: Place, pass: Pass, nesting: number): Read
   }
 
   const edits: Array<ReadonlyArray<Edit>> = []
-  const strings: Array<Token> = []
+  const starts: Array<number> = []
   const opening = /\{\s{0,64}"|\[\s{0,64}["{[]|^\[\d/g
-  let [at, documents] = [0, 0]
-  for (let match; (match = opening.exec(text)); documents++) {
+  let at = 0
+  for (let match; (match = opening.exec(text));) {
+    starts.push(match.index)
     edits.push(shift(prose(text.slice(at, match.index)), at))
     opening.lastIndex = at = readJson(text, match.index, place.part(), pass, (token) => {
-      const own = Encodings.backslash(token.raw, (value) => locate(value, token.place, pass, nesting))
+      const own = token.isEscaped
+        ? Encodings.backslash(token.raw, (value) => locate(value, token.place, pass, nesting))
+        : locate(token.raw, token.place, pass, nesting)
       const needsQuotes = ({ text }: Edit) => token.isNumber && !/^\d+$/.test(text)
       if (own.length > 0)
         edits.push(
@@ -102,11 +109,15 @@ const contents = (text: string, place: Place, pass: Pass, nesting: number): Read
             token.start
           )
         )
-      if (!token.isNumber) strings.push(token)
     })
   }
   edits.push(shift(prose(text.slice(at)), at))
-  return documents > 1 ? [...edits.flat(), ...reassembled(strings, place, pass, nesting)] : edits.flat()
+  if (starts.length < 2) return edits.flat()
+  // Read again, because keeping every string of one large document costs more than reading it.
+  const strings: Array<Token> = []
+  for (const start of starts)
+    readJson(text, start, place.part(), pass, (token) => token.isNumber || strings.push(token))
+  return [...edits.flat(), ...reassembled(strings, place, pass, nesting)]
 }
 
 const pair = /(?<![\w.%[\]-])([\w.%[\]-]{1,128})=([^&;#"<>=][^&;#"<>]*)/dg
@@ -122,7 +133,7 @@ const labelled = [
 const queryName = (name: string, value: string) => (name === "key" && Names.tokenLike.test(value) ? "api_key" : name)
 
 export const shapes = (text: string, place: Place, pass: Pass): Array<Edit> =>
-  text.length < 8
+  !Shapes.mayHold(text)
     ? []
     : Shapes.find(text, (rule) => {
         const ruling = place.policy.found({ by: "shape", rule, kind: rule === "url-password" ? "password" : undefined })
@@ -133,44 +144,54 @@ interface Token {
   readonly start: number
   readonly raw: string
   readonly place: Place
-  readonly isNumber?: boolean
+  readonly isNumber: boolean
+  readonly isEscaped: boolean
 }
 
 /** Visits the values of the JSON at `start`, for as long as it is JSON, and returns where that is. */
 const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (token: Token) => void) => {
-  const token = /\s*(?:([{}[\],:"])|(-?\d[\d.eE+-]*)|true|false|null)/y
+  const literal = /\s+|-?\d[\d.eE+-]*|true|false|null/y
   const stop = /["\\]/g
   const open: Array<{ readonly place: Place; index: number | undefined; name?: string }> = []
+  const keys = new Map<string, string>()
   let [at, place, isKey] = [start, root, false]
   do {
-    token.lastIndex = at
-    const [source, mark, number] = token.exec(text) ?? []
-    if (source === undefined) break
-    at += source.length
-    const parent = open.at(-1)
-    if (number) visit({ start: at - number.length, raw: number, place, isNumber: true })
-    else if (mark === "}" || mark === "]") open.pop()
+    const mark = text[at++]
+    const parent = open[open.length - 1]
+    if (mark === "}" || mark === "]") open.pop()
     else if (mark === ":") isKey = false
     else if (mark === '"') {
-      stop.lastIndex = at
-      let end
-      while ((end = stop.exec(text)) && end[0] === "\\") stop.lastIndex++
-      const raw = text.slice(at, end?.index)
+      let [end, isEscaped] = [text.length, false]
+      for (stop.lastIndex = at; stop.test(text); stop.lastIndex++, isEscaped = true) {
+        if (text[stop.lastIndex - 1] === "\\") continue
+        end = stop.lastIndex - 1
+        break
+      }
+      const raw = text.slice(at, end)
       if (isKey && parent) {
-        const key = Encodings.fromBinary(Encodings.unescape(raw))
-        pass.word?.(raw)
-        if (raw.length >= 16) visit({ start: at, raw, place: root })
+        let key = keys.get(raw)
+        if (key === undefined) {
+          keys.set(raw, (key = Encodings.fromBinary(Encodings.unescape(raw))))
+          pass.word?.(raw)
+        }
+        if (raw.length >= 16) visit({ start: at, raw, place: root, isNumber: false, isEscaped })
         place = parent.place.child(key, key === "value" ? (parent.name ?? key) : key)
       } else {
         if (parent && place.key === "name") parent.name = raw
-        visit({ start: at, raw, place })
+        visit({ start: at, raw, place, isNumber: false, isEscaped })
       }
-      at += raw.length + 1
-    } else if (mark !== undefined) {
+      at = end + 1
+    } else if (mark === "{" || mark === "[" || mark === ",") {
       if (mark !== ",") open.push({ place, index: mark === "[" ? 0 : undefined })
       const container = open.at(-1)!
       isKey = container.index === undefined
       if (container.index !== undefined) place = container.place.child(container.index++)
+    } else {
+      literal.lastIndex = --at
+      if (!literal.test(text)) break
+      const raw = text.slice(at, literal.lastIndex)
+      if (/^[-\d]/.test(raw)) visit({ start: at, raw, place, isNumber: true, isEscaped: false })
+      at += raw.length
     }
   } while (open.length > 0)
   return at

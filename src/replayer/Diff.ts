@@ -15,7 +15,7 @@ const maxPaths = 10
 const opened = (json: unknown, secretVariables: ReadonlySet<string>): Json.Json =>
   JSON.parse(JSON.stringify([json]), (_key, value) => {
     if (value?.$ === "secret" && (value.origin !== "env" || secretVariables.has(value.name))) return "*"
-    return Body.is(value) && "text" in value ? (Json.tryParse(value.text) ?? value.text) : value
+    return Body.is(value) && "text" in value ? (Json.tryParseExact(value.text) ?? value.text) : value
   })[0]
 
 const dataOf = (feed: Feed | undefined) => feed?.data

@@ -58,7 +58,7 @@ const bodies = (
   if (expected.partial) replayed = replayed.subarray(0, recorded.length)
   if (recorded.equals(replayed)) return []
 
-  const [before, after] = [Json.tryParse(recorded.toString()), Json.tryParse(replayed.toString())]
+  const [before, after] = [Json.tryParseExact(recorded.toString()), Json.tryParseExact(replayed.toString())]
   if (before !== undefined && after !== undefined) {
     return changes(before, after, options).map(({ path, ...values }) => ({
       kind: "body",
@@ -112,25 +112,40 @@ const chain = (error: Json.Json | undefined): Array<Json.Json> => {
 const messageOf = (error: Json.Json | undefined) =>
   Json.isObject(error) && error["$"] === "error" ? (error["message"] as string) : undefined
 
-/** What an error says: its name, its message, and the scalar fields that a tagged error has instead of one. */
-const gist = (error: Json.Json, { acrossRuntimes }: Options): Json.Json => {
-  const message = messageOf(error)
-  if (message === undefined) return error
-  const { name, value } = error as { name: string; value: Json.JsonObject }
-  const fields = "_tag" in value ? Object.entries(value).filter(([, field]) => typeof field !== "object") : []
-  return { ...Object.fromEntries(fields), name, message: acrossRuntimes ? Wording.neutral(message) : message }
+/** An instance holds its library's internals, which differ between runtimes, and between a live one and its replay. */
+const isData = (json: Json.Json) =>
+  !Json.isObject(json) || !["undefined", "opaque", "instance"].includes(json["$"] as string)
+
+/** What an error says: its name, its message, and the data that a tagged error has instead of one. */
+const gist = (json: Json.Json, options: Options, isInChain = false): Json.Json => {
+  if (typeof json === "string") return options.acrossRuntimes ? Wording.neutral(json) : json
+  if (Json.isArray(json)) return json.map((item) => (isData(item) ? gist(item, options) : null))
+  if (!Json.isObject(json)) return json
+  const message = messageOf(json)
+  const { name, value } = json as { name: string; value: Json.JsonObject }
+  const fields = message === undefined ? json : { ...("_tag" in value && value), name, message }
+  const isCompared = ([key, field]: [string, Json.Json]) =>
+    isData(field) &&
+    !(key === "stack" && typeof field === "string") &&
+    !(key === "cause" && isInChain && message !== undefined && Json.isObject(field))
+  return Object.fromEntries(
+    Object.entries(fields)
+      .filter(isCompared)
+      .map(([key, field]) => [key, gist(field, options)])
+  )
 }
 
 const errors = (expected: Array<Json.Json>, actual: Array<Json.Json>, options: Options): Array<Difference> => {
-  const gists = (list: Array<Json.Json>) => list.map((error) => gist(error, options))
+  const gists = (list: Array<Json.Json>) => list.map((error) => gist(error, options, true))
   const [first] = changes(gists(expected), gists(actual), options)
   if (first === undefined) return []
   const [depth, field] = first.path as [number, string?]
   const [before, after] = [expected[depth], actual[depth]]
   const subject = depth === 0 ? "error" : "error's cause"
   if (field !== undefined && field !== "name" && field !== "message") {
+    const place = Json.formatPath(first.path.slice(2), field)
     return [
-      { kind: "error", message: `The ${subject} changed in ${field}`, expected: first.expected, actual: first.actual }
+      { kind: "error", message: `The ${subject} changed in ${place}`, expected: first.expected, actual: first.actual }
     ]
   }
   const message =
@@ -161,4 +176,19 @@ export const find = (expected: Cassette.Outcome, actual: Cassette.Outcome, optio
     ...values
   }))
   return [...responses(expected.response, actual.response, reword, options), ...error, ...value]
+}
+
+/** The places, in words, that differ only in a secret. `found` is what `find` gave with the secrets blanked. */
+export const uncompared = (
+  expected: Cassette.Outcome,
+  actual: Cassette.Outcome,
+  options: Options,
+  found: ReadonlyArray<Difference>
+): Array<string> => {
+  if (options.withoutSecrets === undefined) return []
+  const placeOf = ({ kind, path }: Difference) =>
+    `the ${kind === "value" ? "result" : kind}${path === undefined ? "" : kind === "header" ? ` ${path}` : ` at ${path}`}`
+  const reported = new Set(found.map(placeOf))
+  const places = find(expected, actual, { ...options, withoutSecrets: undefined }).map(placeOf)
+  return [...new Set(places)].filter((place) => !reported.has(place))
 }

@@ -39,7 +39,11 @@ const standInHints = (cassette: Cassette, differences: ReadonlyArray<Difference>
     )
   })
 
-const warningsOf = ({ tape }: Played, cassette: Cassette, differences: ReadonlyArray<Difference>): Array<string> => {
+const warningsOf = (
+  { tape, boot }: Played,
+  cassette: Cassette,
+  differences: ReadonlyArray<Difference>
+): Array<string> => {
   const warnings = cassette.omitted.map(({ what, why }) => `${what} is not in the cassette, because ${why}.`)
   const has = (kind: Difference["kind"]) => differences.some((difference) => difference.kind === kind)
   if (has("new")) warnings.push(CallDifferences.warmCache)
@@ -48,6 +52,10 @@ const warningsOf = ({ tape }: Played, cassette: Cassette, differences: ReadonlyA
   }
   if (tape?.sequencer.overtaking && differences.length === 0)
     warnings.push("The calls were made in another order than recorded.")
+  const dropped = tape ? boot.unplayed().filter((entry) => !boot.matcher.isTaken(entry)) : []
+  for (const call of new Set(dropped.map(Summary.call))) {
+    warnings.push(`The recorded boot made a call that this one did not: ${Summary.excerpt(call)}`)
+  }
   for (const call of new Set(tape?.played.flatMap(({ exact, call }) => (exact ? [] : Summary.call(call))))) {
     warnings.push(`A secret argument differs from its stand-in, and was not compared: ${Summary.excerpt(call)}`)
   }
@@ -67,12 +75,13 @@ export const judge = (cassette: Cassette, played: Played): Report => {
     ...(tape ? CallDifferences.find(tape, cassette.ledger) : []),
     ...(stuck ? [CallDifferences.stuck(stuck, tape ? "replay" : "boot")] : [])
   ]
-  const results = tape
-    ? OutcomeDifferences.find(cassette.outcome, outcome, {
-        acrossRuntimes: runtimeName(cassette.runtime) !== runtimeName(Stock.runtime),
-        withoutSecrets: Redaction.withoutSecrets(cassette)
-      })
-    : []
+  const blank = Redaction.withoutSecrets(cassette)
+  const options: OutcomeDifferences.Options = {
+    acrossRuntimes: runtimeName(cassette.runtime) !== runtimeName(Stock.runtime),
+    withoutSecrets: blank && ((json) => blank(json, true))
+  }
+  const results = tape ? OutcomeDifferences.find(cassette.outcome, outcome, options) : []
+  const uncompared = tape ? OutcomeDifferences.uncompared(cassette.outcome, outcome, options, results) : []
   const differences = [...calls, ...results]
   return {
     verdict: calls.length > 0 ? "diverged" : results.length > 0 ? "mismatch" : "reproduced",
@@ -81,6 +90,6 @@ export const judge = (cassette: Cassette, played: Played): Report => {
     expected: cassette.outcome,
     actual: outcome,
     differences,
-    warnings: warningsOf(played, cassette, differences)
+    warnings: [...warningsOf(played, cassette, differences), ...Hints.uncompared(uncompared)]
   }
 }
