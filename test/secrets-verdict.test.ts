@@ -100,6 +100,17 @@ test("a run that differs names its secure draw, and the line that it prints is t
   await roundTrip(app, { redact: { allow: ["random"] } })
 })
 
+test("whether a short draw is replaced depends on its size, and not on its bytes", async () => {
+  for (const [size, replaced] of [
+    [2, 0],
+    [4, 1],
+    [8, 1]
+  ]) {
+    const app = json(() => crypto.getRandomValues(new Uint8Array(size)).length)
+    for (let run = 0; run < 8; run++) assert.equal((await record(app)).cassette.redactions.length, replaced)
+  }
+})
+
 test("integers that a double cannot tell apart differ", async () => {
   const make = (id) => handling((c) => c.body(`{"id":${id}}`, 200, { "content-type": "application/json" }))
   const { report } = await changed(make, "9007199254740993", "9007199254740992")

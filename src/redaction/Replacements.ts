@@ -66,10 +66,9 @@ const asBytes = (value: string, reason: Reason): readonly [string, Reason] => {
   return isText ? [value, reason] : [Buffer.from(value, encoding).toString("latin1"), { ...reason, kind: "bytes" }]
 }
 
-/** Not every draw is a secret: one is the request's id, and short ones are mostly choices that the app computes with. */
+/** Not every draw is a secret: one is the request's id, and a byte or two are mostly a choice that the app computes with. */
 const harmlessDraws = (cassette: Cassette, secrets: ReadonlyMap<string, Reason>) => {
   const ids = [cassette.id, cassette.traceId, cassette.outcome.response?.headers["x-request-id"]]
-  let words: Set<string> | undefined
   const sendsCode =
     cassette.ledger.some(({ seam }) => seam === "mail") ||
     secrets.entries().some(([value, { by }]) => by === "name" && /^\d{4,8}$/.test(value))
@@ -77,9 +76,7 @@ const harmlessDraws = (cassette: Cassette, secrets: ReadonlyMap<string, Reason>)
     if (reason.by !== "origin" || reason.rule !== "random") return false
     const spellings = [value, ...StandIn.spellings(value, reason, value)]
     if (spellings.some((text) => ids.includes(text))) return true
-    if (reason.kind !== "bytes" || value.length >= 16 || sendsCode) return false
-    words ??= new Set(JSON.stringify(cassette).match(/[A-Za-z\d]+/g))
-    return value.length < 3 || (value.length <= 8 && !spellings.some((text) => words!.has(text)))
+    return reason.kind === "bytes" && value.length < 3 && !sendsCode
   }
 }
 
