@@ -192,3 +192,28 @@ test("a live finalizer runs when its caller's scope closes, and is not recorded"
     [["after"]]
   )
 })
+
+test("an argument that cannot be read in full leaves a warning", async () => {
+  class Sealed {
+    #cents = 1
+    currency = "EUR"
+    pay() {
+      return this.#cents
+    }
+  }
+  const warningsOf = async (make) => (await roundTrip(sending(make))).replayed.report.warnings.join("\n")
+  assert.match(await warningsOf(() => new Sealed()), /sdk\.send \(Sealed\)/)
+  assert.match(await warningsOf(() => form({ file: new File(["a"], "a.txt") })), /\(Blob\)/)
+  assert.match(await warningsOf(() => ({ where: { test: () => true } })), /\(function\)/)
+  assert.equal(await warningsOf(() => [new Money(1), new Row(), { signal: AbortSignal.abort() }]), "")
+})
+
+test("a seam made by hand does not record a live finalizer either", async () => {
+  const Lock = Context.Service("app/Lock")
+  const unlock = () => Effect.promise(() => sdk.send("unlock"))
+  const live = Layer.succeed(Lock, { hold: Effect.acquireRelease(Effect.succeed(1), unlock) })
+  const seam = Seam.make("lock", Lock, (live) => ({
+    hold: Seam.effect({ seam: "lock", name: "hold" }, undefined, () => live.hold)
+  }))
+  await threeWays(Effect.scoped(Lock.use((lock) => lock.hold)), 1, { seams: Seams.make(seam), live })
+})

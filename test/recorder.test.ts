@@ -343,3 +343,12 @@ test("slow runs are throttled as failures are", async () => {
   for (let sent = 0; sent < 30; sent++) await server.request("/")
   assert.equal((await server.close()).length, 10)
 })
+
+test("the route is the endpoint's, whatever a middleware before it looks like", async () => {
+  const token = "q8Zr41mKp0XvB7nLw2Ty"
+  for (const middleware of [(...args) => args[1](), (c) => c.text("down", 503)]) {
+    const app = routes((app) => app.use(middleware).get("/magic/:token", (c) => c.text("failed", 500)))
+    const { cassette, file } = await record(app, { path: `/magic/${token}` })
+    assert.deepEqual([cassette.input.route, file.includes(token)], ["/magic/:token", false])
+  }
+})

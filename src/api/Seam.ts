@@ -1,5 +1,5 @@
 export type { Codec, Match, Operation } from "../kernel/Operation.ts"
-export { effect, promise, stream, sync } from "../kernel/Perform.ts"
+export { ownEffect as effect, promise, stream, sync } from "../kernel/Perform.ts"
 export { make, type Seam } from "../kernel/Seam.ts"
 export type { MemberOptions, Options } from "../kernel/Member.ts"
 export { service, wrap } from "../kernel/Service.ts"

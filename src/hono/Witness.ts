@@ -25,10 +25,14 @@ class Witness implements Run.Framework {
   route() {
     const { req } = this.#context
     const routes = matchedRoutes(this.#context)
-    const endpoint = routes.findIndex(({ handler, method }) => handler.length < 2 || method !== "ALL")
+    const current = req.routeIndex
+    // A middleware is registered for all methods, mostly on a wildcard, and it need not name its `next`.
+    const endpoint = routes.findIndex(
+      ({ handler, method, path }, at) =>
+        at >= current && (method !== "ALL" || (handler.length < 2 && !path.endsWith("*")))
+    )
     const index = endpoint === -1 ? routes.length - 1 : endpoint
     if (index === -1) return undefined
-    const current = req.routeIndex
     const params: Record<string, string> = {}
     for (req.routeIndex = 0; req.routeIndex <= index; req.routeIndex++) Object.assign(params, req.param())
     req.routeIndex = current

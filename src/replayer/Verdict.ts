@@ -59,6 +59,7 @@ const warningsOf = (
   for (const call of new Set(tape?.played.flatMap(({ exact, call }) => (exact ? [] : Summary.call(call))))) {
     warnings.push(`A secret argument differs from its stand-in, and was not compared: ${Summary.excerpt(call)}`)
   }
+  warnings.push(...new Set(tape?.played.flatMap(({ entry }) => Summary.uncompared(entry))))
   if (differences.length > 0) warnings.push(...standInHints(cassette, differences))
   const supplied = cassette.ledger.filter((entry) => entry.source !== undefined).length
   if (supplied > 0) warnings.push(`${supplied} of the answers were not recorded in production.`)
