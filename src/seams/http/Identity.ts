@@ -52,10 +52,6 @@ const fields = (pairs: Iterable<readonly [string, Json.Json]>, ignored?: Readonl
 const field = ({ name, value, filename, type, size, digest }: Json.JsonObject) =>
   [name as string, value ?? ({ filename, type: mediaType(type as string), size, digest } as Json.Json)] as const
 
-/** Integers that a double cannot tell apart keep their digits. */
-const exact = (_key: string, value: unknown, context?: { readonly source?: string }) =>
-  Number.isInteger(value) && !Number.isSafeInteger(value) ? { $: "bigint", value: context?.source } : value
-
 /** Some tools record a form before their client labels it, and `fetch` labels any string as plain text. */
 const isForm = (text: string, type: string) =>
   /urlencoded/i.test(type) ||
@@ -65,8 +61,8 @@ const bodyOf = (body: Json.Json, type: string): readonly ["form" | "body" | "raw
   if (!Body.is(body)) return ["form", fields((body as { parts: Array<Json.JsonObject> }).parts.map(field))]
   if (!("text" in body)) return ["raw", body]
   const { text } = body
-  const json = /json/i.test(type) || /^\s*[[{]/.test(text) ? Json.tryParse(text) : undefined
-  if (json !== undefined) return ["body", /\d{16}/.test(text) ? JSON.parse(text, exact) : json]
+  const json = /json/i.test(type) || /^\s*[[{]/.test(text) ? Json.tryParseExact(text) : undefined
+  if (json !== undefined) return ["body", json]
   return isForm(text, type) ? ["form", fields(new URLSearchParams(text))] : ["raw", text]
 }
 
