@@ -110,11 +110,13 @@ const verify = (json: unknown, options: ParseOptions | undefined): Cassette => {
   Result.getOrThrowWith(decode(content), (error) => damaged(error.message.replace(/\s*\n\s*/g, " ")))
   const malformed = Tags.findMalformed(content)
   if (malformed) throw damaged(`the value at ${Json.formatPath(malformed)} does not hold what its "$" says.`)
-  if (!options?.edited && sealed !== checksum(content)) {
+  // The file's own key order, so that writing it again changes no more lines than it must.
+  const cassette = content as Cassette
+  // A test's cassette may be edited by hand, like the test itself.
+  if (!options?.edited && cassette.input.kind !== "test" && sealed !== checksum(content)) {
     throw damaged("its content does not match its checksum. If you edited it, run `cassette update` to seal it again.")
   }
-  // The file's own key order, so that writing it again changes no more lines than it must.
-  return content as Cassette
+  return cassette
 }
 
 /** Why a readable cassette cannot be replayed, if it cannot. */

@@ -24,13 +24,13 @@ export const canonical = (json: Json | undefined): string => {
   if (typeof json !== "object" || json === null) return JSON.stringify(json ?? null)
   let text = ""
   if (isArray(json)) {
-    for (const item of json) text += `,${canonical(item)}`
-    return `[${text.slice(1)}]`
+    for (const item of json) text += (text && ",") + canonical(item)
+    return `[${text}]`
   }
   for (const key of Object.keys(json).toSorted()) {
-    if (json[key] !== undefined) text += `,${JSON.stringify(key)}:${canonical(json[key])}`
+    if (json[key] !== undefined) text += `${text && ","}${JSON.stringify(key)}:${canonical(json[key])}`
   }
-  return `{${text.slice(1)}}`
+  return `{${text}}`
 }
 
 /** Whether two values are the same data, whatever the order of their keys. */

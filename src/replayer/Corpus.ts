@@ -36,16 +36,12 @@ export const files = async (paths: ReadonlyArray<string>): Promise<Array<string>
   return Array.from(new Set(found.flat())).toSorted()
 }
 
-/**
- * Rejects with `Refused` when the file is not a sound cassette. A test's cassette may be edited by hand, like the test
- * itself, so its checksum is not held against it.
- */
+/** Rejects with `Refused` when the file is not a sound cassette. */
 export const read = async (file: string, options?: Document.ParseOptions): Promise<Cassette> => {
   const bytes = await Files.read(file)
   if (bytes === undefined) throw new Document.Refused({ message: `There is no file ${file}.` })
-  const parsed = Document.parse(bytes, options)
-  const cassette = Result.getOrThrow(Result.orElse(parsed, () => Document.parse(bytes, { edited: true })))
-  return cassette.input.kind === "test" ? BodyFiles.load(file, cassette) : Result.getOrThrow(parsed)
+  const cassette = Result.getOrThrow(Document.parse(bytes, options))
+  return cassette.input.kind === "test" ? BodyFiles.load(file, cassette) : cassette
 }
 
 /** For one file among many: it may have been edited by hand, and a refusal names it. */
