@@ -18,6 +18,8 @@ if (!postgres)
   console.error("DATABASE_URL is not set, so the shop runs on PGlite, and the database's CPU counts as the server's.")
 if (!("node" in runtimes)) console.error("Node is older than 22.19, so it is left out.")
 
+if (quick) console.error("A quick run ends before the JIT has settled, so its figures are rough.")
+
 const all = values.runtime ?? Object.keys(runtimes)
 
 /** A script that prints its rows as its last line. */
@@ -59,7 +61,7 @@ else {
       figure(ratio),
       spread?.map(figure).join(" to ") ?? "",
       figure(target),
-      ratio <= target ? "yes" : "no",
+      spread && spread[0] <= target && target < spread[1] ? "unclear" : ratio <= target ? "yes" : "no",
       detail
     ])
   ]

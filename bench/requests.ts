@@ -104,9 +104,10 @@ export const requests = async (only: Array<string>): Promise<Array<Row>> => {
         )
       }
       if (runtime === "node") {
-        addedOnNode[route] = median(ours)
+        // In a noisy run it can come out below zero.
+        addedOnNode[route] = Math.max(0.1, median(ours))
         share(`CPU added, as a share of the app: ${route}`, target, route, "recorded")
-      } else if (addedOnNode[route] > 0) {
+      } else if (route in addedOnNode) {
         add(
           `CPU added, against Node's: ${route}`,
           1,

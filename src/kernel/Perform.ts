@@ -15,7 +15,7 @@ import * as Run from "./Run.ts"
 export type Ask<A, E> = (live: Run.Live<A, E>, deliver: Run.Deliver<A, E>) => Run.Cancel
 
 /** Runs `effect` on a fiber of its own, so that the app's fiber takes the same steps as it will on replay. */
-export const liveEffect =
+const liveEffect =
   <A, E, R>(context: Context.Context<R>, effect: () => Effect.Effect<A, E, R>): Run.Live<A, E> =>
   (done) => {
     const fiber = Effect.runForkWith(context)(Effect.suspend(effect))
@@ -23,7 +23,7 @@ export const liveEffect =
     return () => fiber.interruptUnsafe()
   }
 
-export const livePromise =
+const livePromise =
   <A>(promise: () => PromiseLike<A>): Run.Live<A, unknown> =>
   (done) => {
     const fail = (error: unknown) => done(Exit.fail(error))

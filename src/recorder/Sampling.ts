@@ -4,7 +4,7 @@ import * as Run from "../kernel/Run.ts"
 import * as Stock from "../kernel/Stock.ts"
 import type { Finished, Settings } from "./Settings.ts"
 
-export const tokenHeader = "x-cassette-token"
+const tokenHeader = "x-cassette-token"
 
 export interface Sampling {
   /** `keep`: already chosen. `watch`: its result decides. `undefined`: not recorded. */
