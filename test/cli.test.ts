@@ -127,6 +127,24 @@ test("a file that was edited by hand is refused until update seals it", async ()
   assertExit(await bare.cli("verify", "a.json", "--check-only"), 0)
 })
 
+test("update keeps production's recording, by id or by path, and the id then means the update", async (t) => {
+  const own = project("test/support/cli/app")
+  t.after(() => own.remove())
+  const original = fileOf("tea-1").slice(app.cwd.length + 1)
+  const recorded = app.read(original)
+  mkdirSync(`${own.cwd}/.cassettes`)
+  own.write(original, recorded)
+  own.edit("app.ts", "return c.json({ count,", "return c.json({ count: typo,")
+  const { json } = await own.json("update", "tea-1")
+  assert.deepEqual([`.cassettes/${json.original}`, own.read(original)], [original, recorded])
+  assert.match(json.stillFails, /ReferenceError/)
+  assertExit(await own.cli("replay", "tea-1"), 0, /→ 500/)
+  assertExit(await own.cli("replay", "latest"), 0, /→ 500/)
+  assertExit(await own.cli("replay", json.original), 1)
+  assertExit(await own.cli("update", original), 0, /request still fails[^]*Stored .*tea-1[^]*unchanged: .*tea-1/)
+  assert.equal(own.read(original), recorded)
+})
+
 test("verify groups equal differences, shards, and writes JUnit", async () => {
   assert.deepEqual((await app.json("verify", ".cassettes")).json.counts, { reproduced: 6 })
   const shards = await Promise.all(

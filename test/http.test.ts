@@ -73,7 +73,8 @@ const fetches = {
   ],
   "a status past 599": [async () => (await fetch(`${url}/status?is=999`)).status, 999],
   HEAD: [
-    () => fetch(`${url}/head`, { method: "HEAD" }).then(async (r) => [r.headers.get("content-length"), await r.text()])
+    () => fetch(`${url}/head`, { method: "HEAD" }).then(async (r) => [r.headers.get("content-length"), await r.text()]),
+    ["1234", ""]
   ],
   "a redirect": [() => post("x", {}, "/redirect").then((r) => [r.url, r.redirected]), [`${url}/echo?id=7`, true]],
   "a manual redirect": [() => fetch(`${url}/redirect`, { redirect: "manual" }).then((r) => r.status), 303],
@@ -226,6 +227,34 @@ test("a fetched response can be returned as it is, and given a header", async ()
   const tag = (c, next) => next().then(() => c.header("x-tag", "t"))
   const { response, text } = await roundTrip(routes((app) => app.get("/", tag, () => fetch(`${url}/cookies`))))
   assert.deepEqual([text, response.headers.get("x-tag"), response.headers.getSetCookie().length], ["ok", "t", 2])
+})
+
+test("a list of headers is stored as the object is, and a sent body byte for byte", async () => {
+  const stored = async (headers) =>
+    (await roundTrip(plain(() => json(post(spaced, headers))))).cassette.ledger.find(({ seam }) => seam === "http").args
+  const headers = { "X-Tag": "t", "content-type": "application/json" }
+  const args = await stored(Object.entries(headers))
+  assert.deepEqual(args, await stored(headers))
+  assert.deepEqual([args.headers["x-tag"], args.body.text, received.at(-1).body], ["t", spaced, spaced])
+})
+
+test("UTF-16 keeps its bytes and its BOM while a secret is being replaced", async () => {
+  const init = { headers: { authorization: "Bearer q8Zr4mVx2Lp9Tk7Wb3Nc6Hd1" } }
+  const { text, file } = await roundTrip(
+    plain(() => bytes("/utf16")),
+    { init }
+  )
+  assert.deepEqual([JSON.parse(text), file.includes("q8Zr")], [[...utf16], false])
+})
+
+test("a response that is replaced while it holds three cookies sends each once", async () => {
+  const cookies = ["a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2; Expires=Thu, 22 Oct 2099 07:28:00 GMT", "c=3"]
+  const replacing = (c, next) => next().then(() => void (c.res = new Response("other", c.res)))
+  const headers = cookies.map((cookie) => ["set-cookie", cookie])
+  const { response, text } = await roundTrip(
+    routes((app) => app.get("/", replacing, () => new Response("", { headers })))
+  )
+  assert.deepEqual([text, response.headers.getSetCookie()], ["other", cookies])
 })
 
 const asJson = { "content-type": "application/json" }

@@ -333,9 +333,42 @@ test("each entry that cannot be imported whole is named", () => {
   )
   assert.equal(ledger.length, 1)
   const lines = omitted.map(({ what, why }) => `${what}: ${why}`)
-  const expected = [/1 \(GET data:\).*URL/, /2 \(GET http:.*101/, /3: /, /4 .*damaged/, /5 .*base64/, /body of entry 6/]
+  const expected = [
+    /1 \(GET data:\).*URL/,
+    /2 \(GET http:.*101/,
+    /3: it is not a recorded call/,
+    /4 .*damaged/,
+    /5 .*base64/,
+    /body of entry 6/
+  ]
   assert.equal(lines.length, expected.length)
   for (const [index, pattern] of expected.entries()) assert.match(lines[index], pattern)
+})
+
+test("a damaged or malformed YAML entry is skipped alone, with a reason in words", () => {
+  const call = (request, body) =>
+    `- request: { method: post, url: "${url}", ${request} }\n  response: { body: ${body} }\n`
+  const cut = '!binary "aGVs<API_KEY>bG8="'
+  const { ledger, omitted } = read(
+    call("", `{ string: ${cut} }`) +
+      call("body: { a: 1 }", "a") +
+      call(`post_fields: { a: ${cut} }`, "a") +
+      call(`headers: { ${cut}: a }`, "a") +
+      call("", "kept")
+  )
+  assert.equal(ledger.length, 1)
+  assert.deepEqual(
+    omitted.map(({ why }) => why.replace(" is missing, damaged or in an unknown form", "")),
+    ["its response body", "its request body", "one of its form fields is damaged", "its request headers"]
+  )
+})
+
+test("a URL's password is replaced where a body echoes it, and the call answers without it", async () => {
+  const cassette = read(
+    har(entry({ content: { text: "hello s3cr3t@Passw0rd" } }, { url: "http://bob:s3cr3t%40Passw0rd@api.test/things" }))
+  )
+  assert.doesNotMatch(Cassette.stringify(cassette), /s3cr3t|Passw0rd|bob/)
+  assert.match(await replaying(cassette, async () => (await fetch(url)).text()), /^hello ./)
 })
 
 test("secrets are redacted, in skipped entries too", () => {

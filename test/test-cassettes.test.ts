@@ -98,6 +98,74 @@ it("a streamed reply of openai replays with the server gone", async () => {
   assert.doesNotMatch(textOf("openai"), /0123456789abcdef/)
 })
 
+it("neither a mock's removal nor a fetch that was saved early lets a replay go live", async () => {
+  const pass = (CI) => spawn(current, ["test/support/http/mocked.ts", join(dir, "mocked"), url], { env: { CI } })
+  const results = []
+  const sentIn = async (CI) => (await sentBy(async () => results.push(await pass(CI)))).length
+  assert.deepEqual([await sentIn(""), await sentIn("true")], [3, 0])
+  assert.deepEqual([results[1].code, results[1].stdout], [0, results[0].stdout])
+})
+
+it("a recording without calls gives a warning", async () => {
+  const [warn, warnings] = [console.warn, []]
+  console.warn = (text) => warnings.push(text)
+  try {
+    for (const _pass of ["recording", "replay"]) await run("silent", () => Date.now())
+    await run("not-silent", getAll("/a"))
+  } finally {
+    console.warn = warn
+  }
+  assert.match(warnings.join("\n"), /^.*silent.cassette.json: No call was recorded.*$/)
+})
+
+it("recording again sends no changed call that is locked or not selected", async () => {
+  const other = await upstream()
+  const body =
+    (charge, rates = "/rates") =>
+    async () => [await get(charge), await (await fetch(other.url + rates)).json()]
+  const again = (CASSETTE_RERECORD, ...paths) => withEnv({ CASSETTE_RERECORD }, () => run("withheld", body(...paths)))
+  const refused = async (...args) =>
+    assert.deepEqual(await sentBy(() => assert.rejects(again(...args), /It was not sent/)), [])
+  const selector = `@${new URL(other.url).host}`
+  await again("", "/charge?at=1")
+  await refused(selector, "/charge?at=2")
+  assert.equal((await again(selector, "/charge?at=1", "/rates?new"))[1].path, "/rates?new")
+  await cli("lock", pathOf("withheld"), "--entry", "0")
+  await refused("all", "/charge?at=2")
+  await refused("all", "/charge/2")
+  assert.equal((await again("all", "/charge?at=1", "/newer"))[1].path, "/newer")
+  other.close()
+})
+
+it("append sends no stand-in to the real service, but does send a real key", async () => {
+  const keyed = { headers: { "x-api-key": "Jf5Ys0Ue8Ri2Oa4Pq7Mz1Xw3" } }
+  const after = (next) => async () => next((await get("/login", keyed)).access_token)
+  await run(
+    "login",
+    after(() => {})
+  )
+  const uses = [
+    (token) => get("/me", { headers: { authorization: `Bearer ${token}` } }),
+    (token) => get(`/me/${token}`),
+    (token) => get("/me", { method: "POST", body: JSON.stringify({ note: token }) }).catch(() => {})
+  ]
+  for (const use of uses) {
+    const appending = () =>
+      assert.rejects(run("login", after(use), { mode: "append" }), /stand-in.*CASSETTE_MODE=record/)
+    assert.deepEqual(await sentBy(appending), [])
+  }
+  assert.deepEqual(
+    await sentBy(() =>
+      run(
+        "login",
+        after(() => get("/me", keyed)),
+        { mode: "append" }
+      )
+    ),
+    ["/me"]
+  )
+})
+
 it("the modes", async () => {
   await assert.rejects(run("modes", getAll("/a"), { mode: "replay" }), /no cassette at/)
   assert.deepEqual(await sentBy(() => run("modes", getAll("/a"), { mode: "passthrough" })), ["/a"])
@@ -184,7 +252,9 @@ it("headers are compared when they are asked for, and a function has the last wo
     () =>
       get(path, { headers: { "x-tag": tag } })
   await run("headers", tagged("one"))
+  const before = textOf("headers")
   await run("headers", tagged("two"))
+  assert.equal(textOf("headers"), before)
   await assert.rejects(run("headers", tagged("two"), { match: { compareHeaders: ["X-Tag"] } }), /headers\.x-tag/)
   await run("headers", tagged("two", "/other"), { match: { identify: (identity) => identity.method } })
 })
@@ -569,7 +639,7 @@ test("Vitest records, and replays under CI", { skip: current !== "node" || !runt
     const { stdout, stderr } = await launch(command, {
       env: { CI, UPSTREAM: server.url, CASSETTES: join(dir, "vitest") }
     }).exited
-    assert.match(stdout, /Tests +2 passed/, stdout + stderr)
+    assert.match(stdout, /Tests +3 passed/, stdout + stderr)
   }
   await vitest("")
   server.close()

@@ -4,6 +4,7 @@ import { assertReplays } from "effect-cassette/testing"
 import { SecureRandom } from "effect/crypto"
 import { HttpClient, HttpClientResponse } from "effect/http"
 import { SqlClient } from "effect/sql"
+import { HTTPException } from "hono/http-exception"
 import assert from "node:assert/strict"
 import { after, test } from "node:test"
 import { program, record, routes } from "./support/harness.ts"
@@ -16,7 +17,13 @@ const sent = []
 const upstream = (request) =>
   Effect.map(
     Effect.sleep(80),
-    () => (sent.push(request.url), HttpClientResponse.fromWeb(request, Response.json({ rate: 7 })))
+    () => (
+      sent.push(request.url),
+      HttpClientResponse.fromWeb(
+        request,
+        Response.json({ rate: 7 }, { status: Number(request.url.split("=")[1]) || 200 })
+      )
+    )
   )
 const services = await Effect.runPromise(Layer.buildWithScope(sqlite(), scope))
 const live = Layer.mergeAll(
@@ -117,6 +124,15 @@ test("the live layer answers reads, under a timeout and in a transaction, and wr
   )
 })
 
+test("a live status that says the service failed is pinned only by force", async () => {
+  const asking = (status) => Effect.map(HttpClient.get(`http://rates.invalid/?status=${status}`), (r) => r.status)
+  for (const status of [401, 403, 429, 503])
+    await assert.rejects(update(asking(status), { live }), new RegExp(`status was ${status}.*--force`))
+  assert.equal(bodyOf((await update(asking(404), { live })).cassette), 404)
+  assert.equal(bodyOf((await update(asking(503), { live, force: true })).cassette), 503)
+  sent.length = 0
+})
+
 test("new timers, draws and settings are marked, and new clock readings follow the recording", async () => {
   const fixed = Effect.all([
     Clock.currentTimeMillis,
@@ -188,6 +204,35 @@ test("expectFixed passes only when the failure is gone and every call is account
   const reworded = Effect.die(new TypeError("the same bug, in other words"))
   await assert.rejects(check(reworded, (await update(reworded)).cassette), /still reproduces/)
   await assert.rejects(check(buggy, (await update(first)).cassette), /is back/)
+})
+
+test("after an update, expectFixed fails on another error, unless the app plainly meant it", async () => {
+  const check = async (app) => assertReplays(offline(app), (await update(app)).cassette, { expectFixed: true })
+  const throwing = (error, status) =>
+    routes((hono) => {
+      if (status) hono.onError((_error, c) => c.text("sorry", status))
+      return hono.get("/", () => Promise.reject(error))
+    })
+  const [typo, tagged] = [new ReferenceError("typo"), Object.assign(new Error("down"), { _tag: "Unavailable" })]
+  for (const app of [throwing(typo), throwing(typo, 503), throwing(tagged)])
+    await assert.rejects(check(app), /still fails, with another error: (ReferenceError: typo|Error: down)/)
+  await check(throwing(new HTTPException(500)))
+  await check(throwing(tagged, 503))
+  await check(routes((hono) => hono.get("/", (c) => c.text("later", 503))))
+})
+
+test("a replay patches again what a mock's removal has unpatched", async () => {
+  const app = routes((hono) => hono.get("/", async (c) => c.text(await (await fetch("http://127.0.0.1:1/")).text())))
+  const ours = fetch
+  try {
+    globalThis.fetch = async () => new Response("stubbed")
+    const recorded = await record(app)
+    const unpatched = (globalThis.fetch = () => assert.fail("live"))
+    await assertReplays(offline(app), recorded.cassette)
+    assert.equal(fetch, unpatched)
+  } finally {
+    globalThis.fetch = ours
+  }
 })
 
 test("a report has the recorded SQL beside the sent SQL, in full, and tells a new statement from a changed one", async () => {

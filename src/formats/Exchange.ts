@@ -1,5 +1,7 @@
 /** One request and its response, whichever tool recorded them, and how they become an entry. */
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import * as SchemaIssue from "effect/SchemaIssue"
 import { Buffer } from "node:buffer"
 import * as zlib from "node:zlib"
 import * as Body from "../cassette/Body.ts"
@@ -37,6 +39,14 @@ export interface Response {
 /** A field that may be absent or null. */
 export const maybe = <S extends Schema.Top>(schema: S): Schema.optionalKey<Schema.NullOr<S>> =>
   Schema.optionalKey(Schema.NullOr(schema))
+
+/** Throws with the name of the first field that does not fit. */
+export const decode = <S extends Schema.Decoder<unknown>>(schema: S, item: unknown): S["Type"] =>
+  Result.getOrThrowWith(Schema.decodeUnknownResult(schema)(item), ({ issue }) => {
+    const path = (SchemaIssue.makeFormatterStandardSchemaV1()(issue).issues[0]?.path ?? []) as Array<string>
+    const field = path.slice(0, 2).join(" ")
+    return new Error(field ? `its ${field} is missing, damaged or in an unknown form` : "it is not a recorded call")
+  })
 
 export const header = (pairs: Pairs, name: string): string =>
   pairs.find(([key]) => key.toLowerCase() === name)?.[1] ?? ""
@@ -119,14 +129,14 @@ const failed = (reason: string): { error: Json.Json } => {
   }
 }
 
-/** Throws, with the reason, when no `fetch` could have made this exchange. */
+/** Throws, with the reason, when no `fetch` could have made this exchange. The URL keeps its credentials. */
 export const toEntry = (exchange: Exchange): Cassette.Entry => {
   const { response, time, body } = exchange
   const method = exchange.method.toUpperCase()
   if (!/^[A-Z-]+$/.test(method) || method === "CONNECT") throw new Error("fetch cannot send its method")
   const address = URL.parse(exchange.url)
   if (!address || !/^https?:$/.test(address.protocol)) throw new Error("its URL is not an http or https address")
-  const url = Object.assign(address, { hash: "", username: "", password: "" }).href
+  const url = Object.assign(address, { hash: "" }).href
   const headers = Message.headersOf(toHeaders(exchange.headers))
   const sent = body instanceof Uint8Array ? body.length > 0 && Multipart.describe(body, headers["content-type"]) : body
   const duration = exchange.duration! >= 0 ? Math.round(Math.min(exchange.duration!, 1e9) * 100) / 100 : 0

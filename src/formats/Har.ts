@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { Buffer } from "node:buffer"
 import * as Json from "../cassette/Json.ts"
 import * as Multipart from "../seams/http/Multipart.ts"
-import { decompress, type Exchange, form, header, maybe, type Pairs } from "./Exchange.ts"
+import { decode, decompress, type Exchange, form, header, maybe, type Pairs } from "./Exchange.ts"
 import { fromBase64 } from "./Source.ts"
 
 const Text = maybe(Schema.String)
@@ -80,7 +80,7 @@ const responseBody = ({ content }: NonNullable<Entry["response"]>, coding: strin
 }
 
 export const read = (item: unknown): Exchange => {
-  const { request, response, startedDateTime, time } = Schema.decodeUnknownSync(Entry)(item)
+  const { request, response, startedDateTime, time } = decode(Entry, item)
   const headers = completed(pairs(request.headers), [["content-type", request.postData?.mimeType ?? ""]])
   const body = requestBody(request, header(headers, "content-type"))
   const { method, url } = request

@@ -30,6 +30,13 @@ const nameOf = (item: unknown, index: number) => {
   return `entry ${index + 1} (${Summary.excerpt(`${method.toUpperCase()} ${place}`)})`
 }
 
+/** `fetch` takes no credentials in a URL. They go last, as redaction must see them to find their echoes. */
+const withoutUserinfo = (entry: Cassette.Entry): Cassette.Entry => {
+  const args = entry.args as Json.JsonObject
+  const url = args["url"]
+  return typeof url === "string" ? { ...entry, args: { ...args, url: url.replace(/^(\w+:\/\/)[^/]*@/, "$1") } } : entry
+}
+
 /** The cassette is redacted, and its `omitted` names each entry that was skipped or is incomplete. Throws `Refused`. */
 export const read = (file: Uint8Array, name: string, rules: Redaction.Rules = {}): Cassette.Cassette => {
   const data = Source.parse(file)
@@ -75,6 +82,7 @@ export const read = (file: Uint8Array, name: string, rules: Redaction.Rules = {}
     omitted,
     redactions: []
   }
-  const safe = Redaction.redact(cassette, rules, process.env)
+  const redacted = Redaction.redact(cassette, rules, process.env)
+  const safe = { ...redacted, ledger: redacted.ledger.map(withoutUserinfo) }
   return Buffer.byteLength(stringify(safe)) > maxBytes ? Source.refuse(tooLarge) : safe
 }

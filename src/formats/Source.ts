@@ -60,7 +60,7 @@ const toData = (root: unknown) => {
     const child = (item: unknown) => visit(item, depth + 1)
     const name = (key: unknown) => {
       const data = child(key)
-      return typeof data === "string" || data === null || data instanceof Uint8Array
+      return typeof data === "string" || data === damaged || data === null || data instanceof Uint8Array
         ? data
         : refuse("One of the file's keys is a list or a map.")
     }
@@ -68,7 +68,12 @@ const toData = (root: unknown) => {
     const data = Yaml.isScalar(node)
       ? scalar(node)
       : Yaml.isMap(node)
-        ? Object.fromEntries(node.items.map(({ key, value }) => [name(key), child(value)]))
+        ? Object.fromEntries(
+            node.items.map(({ key, value }) => {
+              const field = name(key)
+              return [String(field), field === damaged ? damaged : child(value)]
+            })
+          )
         : node.items.map(child)
     if (node.anchor) anchors.set(node.anchor, { data, size: size - before })
     return data
@@ -76,14 +81,19 @@ const toData = (root: unknown) => {
   return visit(root, 0)
 }
 
+const notBase64 = /[^\w\s+/=-]/
+
+/** Stands for bytes that cannot be read. No field accepts it, so only its own entry is lost. */
+export const damaged: unique symbol = Symbol("damaged")
+
 // Ruby writes `!binary`, and the others `!!binary`. No other tag has any effect.
 const scalar = ({ tag, type, value }: Yaml.Scalar) => {
-  if (tag?.endsWith("binary")) return orRefuse(() => fromBase64(String(value)), "valid YAML")
+  if (tag?.endsWith("binary")) return notBase64.test(String(value)) ? damaged : fromBase64(String(value))
   return type === "PLAIN" && !tag && /^(|~|null)$/.test(String(value)) ? null : value
 }
 
 /** `Buffer.from` skips what is not base64, which would import a damaged body as a good one. */
 export const fromBase64 = (text: string): Buffer => {
-  if (/[^\w\s+/=-]/.test(text)) throw new Error("a body that is marked as base64 is not base64")
+  if (notBase64.test(text)) throw new Error("a body that is marked as base64 is not base64")
   return Buffer.from(text, "base64")
 }

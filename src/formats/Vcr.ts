@@ -1,8 +1,8 @@
 /** Reads an interaction of Ruby's VCR, vcrpy or php-vcr. The ports kept the outline and changed the details. */
 import * as Schema from "effect/Schema"
 import { Buffer } from "node:buffer"
-import { type Exchange, form, header, maybe, type Pairs } from "./Exchange.ts"
-import { fromBase64 } from "./Source.ts"
+import { decode, type Exchange, form, header, maybe, type Pairs } from "./Exchange.ts"
+import { damaged, fromBase64 } from "./Source.ts"
 
 const Text = maybe(Schema.String)
 const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean, Schema.Uint8Array])
@@ -74,13 +74,15 @@ const content = (body: typeof Body.Type | undefined): Uint8Array | string => {
 }
 
 /** PHP's spelling of nested fields: `address[city]`. */
-const fields = (value: unknown, name = ""): Array<{ name: string; value: string }> =>
-  typeof value === "object" && value !== null && !(value instanceof Uint8Array)
+const fields = (value: unknown, name = ""): Array<{ name: string; value: string }> => {
+  if (value === damaged) throw new Error("one of its form fields is damaged")
+  return typeof value === "object" && value !== null && !(value instanceof Uint8Array)
     ? Object.entries(value).flatMap(([key, child]) => fields(child, name ? `${name}[${key}]` : key))
     : [{ name, value: String((value as string | null) ?? "") }]
+}
 
 export const read = (item: unknown): Exchange => {
-  const { request, response, recorded_at } = Schema.decodeUnknownSync(Interaction)(item)
+  const { request, response, recorded_at } = decode(Interaction, item)
   const { protocol, host, port, path } = request
   const isPhp = typeof request.url === "string"
   const headers = pairs(request.headers)

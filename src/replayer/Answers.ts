@@ -102,6 +102,10 @@ export const supply = (tape: Tape, miss: Miss, { env = {}, live, force }: Source
   return isLocal(call) || (live && (force || isRead(miss))) ? ask(miss, "live") : undefined
 }
 
+/** The status that an HTTP call was answered with. */
+export const statusOf = (entry: Entry): number | undefined =>
+  isRequest(entry) && Json.isObject(entry.value) ? (entry.value["status"] as number) : undefined
+
 /** What the user's answer to `call` looks like. */
 export const shapeOf = (call: Made): string =>
   givesRows(call) ? '[{ "column": "value" }]' : isRequest(call) ? '{ "status": 200, "body": {} }' : "null"

@@ -15,6 +15,19 @@ const failureOf = (outcome: Outcome): string | null => {
   return typeof name === "string" ? `${status} ${name}` : `${status}`
 }
 
+/** An error that names its own status, as `HTTPException` does, or a tagged one that the app turns into another 5xx than 500. */
+const isMeant = ({ error, response }: Outcome) => {
+  const fields = Json.isObject(error) ? error["value"] : undefined
+  if (!response || !Json.isObject(fields)) return false
+  return fields["status"] === response.status || (response.status > 500 && "_tag" in fields)
+}
+
+/** The error that makes `outcome` a failure, unless the app plainly meant it. */
+export const crash = (outcome: Outcome): string | undefined =>
+  outcome.error === undefined || failureOf(outcome) === null || isMeant(outcome)
+    ? undefined
+    : Summary.excerpt(Summary.error(outcome.error))
+
 const remembered = ({ notes }: Cassette) => notes.find(({ kind, name }) => kind === "annotation" && name === noteName)
 
 /** The notes for an update of `cassette`. */
@@ -27,16 +40,19 @@ export const remember = (cassette: Cassette): Cassette["notes"] =>
       ]
 
 /** Why `report` does not show that the cassette's bug is fixed, if it does not. */
-export const whyNotFixed = (cassette: Cassette, { verdict, actual }: Report): string | undefined => {
+export const whyNotFixed = (cassette: Cassette, { verdict, actual }: Report, file?: string): string | undefined => {
   if (actual === null) return "The cassette cannot be replayed."
   const note = remembered(cassette)
   const [before, now] = [note ? note.value : failureOf(cassette.outcome), failureOf(actual)]
-  if (verdict === "reproduced")
-    return note && (now === null || now !== before) ? undefined : "The bug still reproduces."
+  if (verdict === "reproduced") {
+    if (!note || (now !== null && now === before)) return "The bug still reproduces."
+    const error = crash(actual)
+    return error === undefined ? undefined : `It still fails, with another error: ${error}`
+  }
   if (note) {
     return now !== null && now === before ? "The bug is back." : "The code no longer does what was pinned as the fix."
   }
   // Every call was answered by production and the failure is gone, so there is nothing that the user has to accept.
   if (verdict === "mismatch" && before !== null && now === null) return undefined
-  return "The code has changed. If this is the fix, accept it with `cassette update`."
+  return `The code has changed. If this is the fix, accept it with \`cassette update ${file ?? "FILE"}\`.`
 }

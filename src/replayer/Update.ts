@@ -41,7 +41,7 @@ export interface Options extends Answers.Sources {
   readonly env?: Readonly<Record<string, string>> | undefined
   /** The real services. They answer new calls that only read. */
   readonly live?: Layer.Layer<never, unknown> | undefined
-  /** Let `live` answer writes too. */
+  /** Let `live` answer writes too, and pin a status that says it failed. */
   readonly force?: boolean | undefined
   readonly redact?: Redaction.Rules | undefined
 }
@@ -142,6 +142,15 @@ const asPlayed = (tape: Tape, ledger: ReadonlyArray<Entry>): Array<Entry> => {
   })
 }
 
+/** Mostly the service is down or a key is out of date, and pinning that would put its failure in the test. */
+const liveFailure = (entry: Entry, { force }: Options) => {
+  if (entry.source !== "live" || Answers.isLocal(entry)) return undefined
+  const [error, status = 200] = [entry.error ?? entry.defect, Answers.statusOf(entry)]
+  if (error) return Format.stack(error)
+  const isRefusal = status >= 500 || [401, 403, 429].includes(status)
+  return isRefusal && !force ? `Its status was ${status}. To pin that all the same, pass --force.` : undefined
+}
+
 const mend = async (setup: Engine.Setup, original: Cassette, options: Options): Promise<Cassette> => {
   const bootNeeds = new Set<string>()
   let cassette = original
@@ -153,13 +162,9 @@ const mend = async (setup: Engine.Setup, original: Cassette, options: Options): 
     const { played, open, added } = await pass(setup, cassette, options, bootNeeds)
     const { tape, bootMisses, outcome } = played
     for (const [part, entry] of added) {
-      // Mostly it is down or out of date, and pinning that would put its failure in the test.
-      const failure = entry?.source === "live" && !Answers.isLocal(entry) ? (entry.error ?? entry.defect) : undefined
-      if (failure) {
-        throw refuse(
-          concealed(cassette, `The live service failed to answer ${Format.call(entry!)}\n${Format.stack(failure)}`)
-        )
-      }
+      const failure = entry && liveFailure(entry, options)
+      if (failure)
+        throw refuse(concealed(cassette, `The live service failed to answer ${Format.call(entry)}\n${failure}`))
       append(part, entry)
     }
     if (added.length > 0) continue

@@ -24,6 +24,13 @@ const missingScopes = ({ options }: Plan.Plan, tape: Deck.Playing) => {
     )
 }
 
+const advice = {
+  changed: "If the change is meant, run the test with CASSETTE_MODE=record, or append.",
+  withheld:
+    "It was not sent, because its recording is locked or CASSETTE_RERECORD does not select it. The clock and the " +
+    "variables are live in this run. Ignore what differs with `match`, or unlock the cassette and record all of it."
+}
+
 export const misses = (plan: Plan.Plan, tape: Deck.Playing): Array<string> => {
   if (tape.refusal) return [tape.refusal]
   if (tape.misses.length === 0) return []
@@ -32,9 +39,15 @@ export const misses = (plan: Plan.Plan, tape: Deck.Playing): Array<string> => {
   return [
     ...told.warnings,
     ...told.differences.map((found) => Format.difference(found)),
-    plan.blocked ?? "If the change is meant, run the test with CASSETTE_MODE=record, or append."
+    plan.blocked ?? advice[plan.mode === "append" ? "withheld" : "changed"]
   ]
 }
+
+export const noCalls = ({ file }: Plan.Plan): string =>
+  printable(
+    `${file}: No call was recorded. If the test makes any, its replays will make them too. A client that saves ` +
+      "`fetch` must be created after effect-cassette/testing is imported."
+  )
 
 export const unplayed = ({ replaced }: Plan.Plan, tape: Deck.Playing): Cassette["ledger"] =>
   tape.unplayed().filter((entry) => Entries.isTraffic(entry) && !replaced.has(tape.originals.get(entry)!))

@@ -2,18 +2,20 @@
 import * as Exit from "effect/Exit"
 import * as Body from "../cassette/Body.ts"
 import type { Cassette, Entry } from "../cassette/Cassette.ts"
+import * as Summary from "../cassette/Summary.ts"
 import { Ledger, unlimited } from "../kernel/Ledger.ts"
 import type { Line } from "../kernel/Line.ts"
 import * as Message from "../kernel/Message.ts"
 import type { Gauge, Match, Operation } from "../kernel/Operation.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Stock from "../kernel/Stock.ts"
-import { Tape } from "../kernel/Tape.ts"
+import { type Miss, Tape } from "../kernel/Tape.ts"
 import * as Redaction from "../redaction/Redaction.ts"
 import * as Exchange from "../seams/http/Exchange.ts"
 import * as Entries from "./Entries.ts"
 import type { Options, StoredRequest } from "./Options.ts"
 import * as Plan from "./Plan.ts"
+import * as Withheld from "./Withheld.ts"
 
 /** How far a body that the test left unread is followed. */
 const unread = { maxBytes: 8 * 1024 * 1024, millis: 500 }
@@ -116,7 +118,7 @@ export class Playing extends Tape {
   readonly #recording: Recording | undefined
   #isOver = false
 
-  constructor({ name, options, env, replaced }: Plan.Plan, old: Cassette, recording?: Recording) {
+  constructor({ name, options, env, replaced, wants }: Plan.Plan, old: Cassette, recording?: Recording) {
     const { repeat, beforePlayback = (entry) => entry } = options
     const originals = new Map<Entry, Entry>()
     Redaction.restore(old, env).ledger.forEach((entry, index) => {
@@ -126,6 +128,16 @@ export class Playing extends Tape {
       originals.set(repeats ? { ...edited, repeat: true } : edited, old.ledger[index]!)
     })
     const replacing: Array<Entry | undefined> = []
+    const isReplaced = (entry: Entry) => replaced.has(originals.get(entry)!)
+    const maySend = ({ call, bypassed }: Miss) => {
+      if (!bypassed && (!wants(call) || Withheld.isLocked(this, call, isReplaced))) return false
+      if (!Withheld.holdsStandIn(this, call, old, options.redact)) return true
+      const [told] = Redaction.conceal(old, { differences: [], warnings: [Summary.call(call)] }).warnings
+      this.refusal ??=
+        `${told} was not sent. It holds a stand-in for a secret, from a call that was replayed, and the real service ` +
+        "would not know it. Record the whole test again with CASSETTE_MODE=record, and unlock that call if it is locked."
+      return false
+    }
     super([...originals.keys()], {
       id: name,
       startedAt: Date.parse(old.recordedAt),
@@ -133,9 +145,10 @@ export class Playing extends Tape {
       withoutSecrets: Redaction.withoutSecrets(old),
       anyOrder: true,
       patience: options.patience ?? 10_000,
-      bypass: (entry) => replaced.has(originals.get(entry)!),
+      bypass: isReplaced,
       fallback(op, args, miss) {
         if (!recording) return Entries.isLocal(op.seam) ? unrecordedCall : undefined
+        if (!Entries.isLocal(op.seam) && !maySend(miss)) return undefined
         const call = recording.begin(op, args)
         replacing.push(miss.bypassed && originals.get(miss.bypassed))
         return call

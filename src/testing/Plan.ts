@@ -20,6 +20,8 @@ export interface Plan {
   readonly old: Cassette | undefined
   /** In `append`: the old entries that are recorded anew. */
   readonly replaced: ReadonlySet<Entry>
+  /** In `append`: whether a new call is one that the user asked to record. */
+  readonly wants: (call: Pick<Entry, "seam" | "args">) => boolean
   /** Why an `append` became a `replay`. */
   readonly blocked?: string
 }
@@ -73,7 +75,7 @@ export const make = async (name: string, options: Options): Promise<Plan> => {
   const file = options.file
     ? pathOf(options.file)
     : Path.join(pathOf(options.dir ?? Corpus.defaultFolder), Shelf.fileName(name))
-  const base = { name, file, options, env, old: undefined, replaced: new Set<Entry>() }
+  const base = { name, file, options, env, old: undefined, replaced: new Set<Entry>(), wants: () => true }
   if (mode === "passthrough") return { ...base, mode }
 
   const selected = selection(env["CASSETTE_RERECORD"] ?? "", [name, Path.basename(file, ".cassette.json")], options)
@@ -88,7 +90,7 @@ export const make = async (name: string, options: Options): Promise<Plan> => {
     throw new CassetteError(`There is no cassette at ${file}, and the mode is "replay".`)
 
   const ledger = old?.ledger ?? []
-  const isSelected = (entry: Entry) => isWhole || isAt(Entries.urlOf(entry), selected as Array<string>)
+  const isSelected: Plan["wants"] = (entry) => isWhole || isAt(Entries.urlOf(entry), selected as Array<string>)
   const replaced = new Set(ledger.filter((entry) => !Entries.isLocal(entry.seam) && !entry.locked && isSelected(entry)))
   const mustRecord = !old || isWhole || replaced.size > 0
   if (!mustRecord && mode !== "append") return { ...base, old, mode: "replay" }
@@ -98,5 +100,11 @@ export const make = async (name: string, options: Options): Promise<Plan> => {
     return { ...base, old, mode: "replay", blocked }
   }
   const keepsNothing = !old || (isWhole && !ledger.some((entry) => entry.locked))
-  return { ...base, old, replaced, mode: keepsNothing ? "record" : "append" }
+  return {
+    ...base,
+    ...(mode !== "append" && { wants: isSelected }),
+    old,
+    replaced,
+    mode: keepsNothing ? "record" : "append"
+  }
 }

@@ -1,6 +1,7 @@
 /** A recorded request or job as an assertion. */
 import * as Effect from "effect/Effect"
 import { AssertionError } from "node:assert"
+import { relative } from "node:path"
 import { fileURLToPath } from "node:url"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Bug from "../replayer/Bug.ts"
@@ -13,6 +14,8 @@ export interface AssertReplaysOptions extends Partial<Replayer.LiveOptions> {
   /** Fail for as long as the recorded bug is there, and whenever it comes back. */
   readonly expectFixed?: boolean | undefined
 }
+
+const quoted = (file: string) => relative(".", file).replace(/.*\s.*/s, '"$&"')
 
 /**
  * Throws, with the report, unless the cassette is `reproduced`. It needs no server and no environment.
@@ -41,7 +44,7 @@ export const assertReplays = async (
     live ? Replayer.live(replayer, cassette, { live, ...options }) : replayer.replay(cassette)
   )
   const { report } = replay
-  const why = expectFixed ? Bug.whyNotFixed(cassette, report) : undefined
+  const why = expectFixed ? Bug.whyNotFixed(cassette, report, file && quoted(file)) : undefined
   if (expectFixed ? why : report.verdict !== "reproduced") throw failure(report, why)
   return replay
 }

@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
-import { once } from "../kernel/Once.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Seam from "../kernel/Seam.ts"
 import * as Telemetry from "../kernel/Telemetry.ts"
@@ -37,7 +36,13 @@ export interface Cassette {
 export type Body<A> = (cassette: Cassette, services: Context.Context<any>) => A | PromiseLike<A>
 
 // For good, or a replayed test's background work would go live once the test is over.
-const keepGlobals = once(() => [Globals.installForGood(), Globals.fenceForGood()])
+const keepGlobals = () => {
+  Globals.installForGood()
+  Globals.fenceForGood()
+}
+
+// At import too, for a client that saves `fetch` at the top of a test file.
+keepGlobals()
 
 /** The verdict of the tape outranks the test's own error, which is most often only its symptom. */
 const judged = async <A>(plan: Plan.Plan, tape: Deck.Playing, work: Promise<A>) => {
@@ -106,6 +111,7 @@ export const run = async <A>(
       recording.closed = true
       tape?.end()
       if (!tape || recording.count > 0 || plan.replaced.size > 0) await save(plan, recording, tape)
+      if (!tape && recording.count === 0) console.warn(Checks.noCalls(plan))
     }
     return value
   } finally {

@@ -38,8 +38,10 @@ const fetch = prepared(() =>
 const undici = prepared(Fence.undiciOnBun)
 const fence = prepared(() => [...Fence.patches(), ...undici(), ...fetch()])
 const cryptography = prepared(Cryptography.patches)
+// At once: later, `Date` and `performance` may be a test's fakes, and their methods are not the ones to patch for good.
+const time = Time.patches()
 const basics = prepared(() =>
-  [Time.patches(), Timers.patches(), Randomness.patches(), Environment.patches(), logLines(), fetch()].flat()
+  [time, Timers.patches(), Randomness.patches(), Environment.patches(), logLines(), fetch()].flat()
 )
 
 export const installForGood = (): void => void Patch.hold([...basics(), ...cryptography(), ...undici()])

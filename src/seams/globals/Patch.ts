@@ -7,14 +7,26 @@ export type Fn = (this: any, ...args: Array<any>) => any
 /** `Bun` and `Deno`, where they exist. */
 export const host: { readonly Bun?: any; readonly Deno?: any } = globalThis as {}
 
+/** Our replacement for one value of a property. */
+interface Cover {
+  readonly stock: object
+  readonly before: PropertyDescriptor
+  readonly ours: PropertyDescriptor
+  users: number
+}
+
+/** A spy or a fake clock of Jest, Vitest, Bun, Sinon or `node:test`, whose fake timers are bound private methods. */
+const isDouble = (value: any): boolean =>
+  typeof value === "function" &&
+  (["mock", "isMock", "clock", "isSinonProxy"].some((mark) => value[mark]) || value.name.startsWith("bound #"))
+
 export class Patch {
   readonly #target: any
   readonly #key: PropertyKey
   readonly #describe: (stock: any) => PropertyDescriptor
-  #users = 0
-  #stock: unknown
-  #before: PropertyDescriptor | undefined
-  #ours: PropertyDescriptor | undefined
+  /** By the value that it covers, and by its own. */
+  readonly #covers = new WeakMap<object, Cover>()
+  #last: Cover | undefined
 
   constructor(target: object, key: PropertyKey, describe: (stock: any) => PropertyDescriptor) {
     this.#target = target
@@ -22,23 +34,35 @@ export class Patch {
     this.#describe = describe
   }
 
-  /** Returns whether the property changed, as does `release`. */
-  hold(): boolean {
-    if (this.#users++ > 0) return false
-    const stock = this.#target[this.#key]
-    this.#before = Object.getOwnPropertyDescriptor(this.#target, this.#key)
-    // Prepared once, unless someone else has replaced the property since.
-    if (stock !== this.#stock) this.#ours = this.#describe((this.#stock = stock))
-    const writable = "value" in this.#ours! && { writable: true }
-    return Reflect.defineProperty(this.#target, this.#key, { ...writable, ...this.#ours })
+  /** Covers whatever is there now, as a test's mock may have removed ours. Returns how to let go. */
+  hold(onChange: () => void): () => void {
+    const found = this.#target[this.#key]
+    if (Object(found) !== found) return () => {}
+    // A double that was put over ours stays on top, where it sees the calls of a replay too.
+    const last = this.#last
+    const isOverOurs = last && last.users > 0 && !this.#covers.has(found) && isDouble(found) && !isDouble(last.stock)
+    const cover = (this.#last = isOverOurs ? last : (this.#covers.get(found) ?? this.#cover(found)))
+    const define = (property: PropertyDescriptor) =>
+      Reflect.defineProperty(this.#target, this.#key, property) && onChange()
+    if (!isOverOurs && !this.#shows(cover)) define(cover.ours)
+    cover.users++
+    return () => {
+      // Whoever patched over ours keeps theirs.
+      if (--cover.users === 0 && this.#shows(cover)) define(cover.before)
+    }
   }
 
-  release(): boolean {
-    if (--this.#users > 0) return false
+  #cover(stock: object): Cover {
+    const before = Object.getOwnPropertyDescriptor(this.#target, this.#key)!
+    const ours = this.#describe(stock)
+    const cover = { stock, before, ours: "value" in ours ? { writable: true, ...ours } : ours, users: 0 }
+    this.#covers.set(stock, cover).set(ours.value ?? stock, cover)
+    return cover
+  }
+
+  #shows({ ours }: Cover): boolean {
     const now = Object.getOwnPropertyDescriptor(this.#target, this.#key)
-    // Whoever patched over ours keeps theirs.
-    if (now?.value !== this.#ours!.value || now?.get !== this.#ours!.get) return false
-    return Reflect.defineProperty(this.#target, this.#key, this.#before!)
+    return now?.value === ours.value && now?.get === ours.get
   }
 }
 
@@ -84,13 +108,15 @@ export const intercepting = (stock: Fn, handler: Handler, part?: Part): Fn =>
 
 /** Returns how to release them. */
 export const hold = (patches: ReadonlyArray<Patch>): (() => void) => {
-  const apply = (step: "hold" | "release") =>
+  let changed = false
+  const apply = <A>(step: () => A) =>
     Run.quietly(() => {
-      let changed = false
-      for (const patch of patches) changed = patch[step]() || changed
+      changed = false
+      const result = step()
       // For `import { randomUUID } from "node:crypto"`.
       if (changed) syncBuiltinESMExports()
+      return result
     })
-  apply("hold")
-  return () => apply("release")
+  const releases = apply(() => patches.map((patch) => patch.hold(() => (changed = true))))
+  return () => apply(() => releases.forEach((release) => release()))
 }

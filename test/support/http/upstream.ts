@@ -17,6 +17,8 @@ const routes = {
   "/redirect": (response) => response.writeHead(303, { location: "/echo?id=7" }).end(),
   "/status": (response, url) => response.writeHead(Number(url.searchParams.get("is"))).end(),
   "/bytes": (response, url) => response.end("some text ".repeat(Number(url.searchParams.get("size")) / 10)),
+  "/login": (response) =>
+    response.writeHead(200, { "content-type": "application/json" }).end('{"access_token":"q8Zr4mVx2Lp9Tk7Wb3Nc6Hd1"}'),
   "/hang": () => {},
   "/reset": (response) => response.destroy(),
   "/torn": (response) =>

@@ -1,0 +1,30 @@
+/** Where an updated cassette is written. What production recorded is never written over. */
+import * as Effect from "effect/Effect"
+import { basename, dirname, join } from "node:path"
+import type { Cassette } from "../cassette/Cassette.ts"
+import * as Corpus from "../replayer/Corpus.ts"
+import { CassetteStore } from "../stores/CassetteStore.ts"
+import * as Folder from "../stores/Folder.ts"
+import * as Key from "../stores/Key.ts"
+import * as Lookup from "../stores/Lookup.ts"
+import type { Project } from "./Project.ts"
+
+/** A changed cassette that has a store's name gets the next one in time, so that a look-up of its id takes it. */
+export const placeOf = ({ cassette, source, location }: Lookup.Found, isChanged: boolean): string => {
+  const name = basename(location)
+  if (!isChanged || !Key.is(name)) return location
+  const next = Key.make({ ...cassette, recordedAt: Key.iso(Key.time(name) + 1) })
+  return source === "file" ? join(dirname(location), next) : next
+}
+
+export const write = (project: Project, found: Lookup.Found, place: string, cassette: Cassette): Promise<void> =>
+  found.source === "file"
+    ? Corpus.write(place, cassette)
+    : project.withStore(
+        Effect.gen(function* () {
+          yield* (yield* CassetteStore).replace(place, cassette)
+          // A look-up asks the cache first.
+          const cache = Folder.make("cache", yield* Lookup.cacheDir)
+          if (yield* cache.get(Key.name(found.location))) yield* cache.replace(Key.name(place), cassette)
+        })
+      )
