@@ -10,6 +10,7 @@ import * as Message from "../kernel/Message.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Assemble from "../recorder/Assemble.ts"
 import * as Recorder from "../recorder/Recorder.ts"
+import * as Hints from "../redaction/Hints.ts"
 import * as Redaction from "../redaction/Redaction.ts"
 import * as Answers from "./Answers.ts"
 import * as Engine from "./Engine.ts"
@@ -49,9 +50,12 @@ const send = async (app: Engine.Assembled, cassette: Cassette, options: Options)
     const run = { ...cassette, ledger: entries, outcome: dispatched.outcome() }
     const { id, outcome: expected } = cassette
     const actual = Redaction.redact(run, options.redact ?? {}, process.env).outcome
-    const withoutSecrets = Redaction.withoutSecrets(cassette)
-    const differences = OutcomeDifferences.find(expected, actual, { acrossRuntimes: true, withoutSecrets })
-    const warnings = ["This went through the live services, so only the outcome was compared."]
+    const comparison = { acrossRuntimes: true, withoutSecrets: Redaction.withoutSecrets(cassette) }
+    const differences = OutcomeDifferences.find(expected, actual, comparison)
+    const warnings = [
+      "This went through the live services, so only the outcome was compared.",
+      ...Hints.uncompared(OutcomeDifferences.uncompared(expected, actual, comparison, differences))
+    ]
     const verdict = differences.length > 0 ? "mismatch" : "reproduced"
     const calls = entries.filter((entry) => !entry.ambient)
     return Replay.make(
