@@ -1,6 +1,7 @@
 // Replays of the shop's checkout: warm, from a cold start, and a corpus of them.
 import { ConfigProvider, Effect, Layer, Logger } from "effect"
 import { App, FileStore, Recorder, Replayer } from "effect-cassette"
+import { assertReplays } from "effect-cassette/testing"
 import assert from "node:assert/strict"
 import { readdirSync } from "node:fs"
 import { join } from "node:path"
@@ -38,8 +39,7 @@ const file = files.toSorted().at(-1)!
 const warm = async () => {
   const tape = await checkouts(await Peer.record(Layer.provideMerge(Live, settings), join(env.CASSETTE_DIR, "peer")), 2)
   const [offline, cassette] = [Replayer.make(Shop, seams), await read(file)]
-  const ours = async () =>
-    assert.equal((await Effect.runPromise(offline.replay(cassette))).report.verdict, "reproduced")
+  const ours = () => assertReplays(offline, cassette)
   const [a, b] = [ours, Peer.replayer(tape, env)].map((replay) => timed(replay, quick ? 100 : 500))
   for (let round = 0; round < 4; round++) await a().then(b)
   return compare("A warm replay of the checkout, against flight-recorder's", 0.5, quick ? 3 : 15, a, b)
