@@ -1,4 +1,5 @@
 /** Names the values of an SQL statement by their columns. It reads no more of the grammar than that takes. */
+import * as Names from "./Names.ts"
 
 export interface Columns {
   readonly params: ReadonlyArray<string | undefined>
@@ -15,7 +16,16 @@ const comparison = /^(?:[<>!]?=|<>|i?like|in|is)$/
 const boundary = /^(?:and|or|where|set|from|on|limit|offset|order|group|having|select|returning|when|conflict)$/
 const filler = /^(?:not|as|distinct|values|null|default|[(),*]|::.*|--.*)$/s
 
+const secretTable = /\b(?:from|into|update|join)\s+[\w."`]{0,128}?(session|token|api_?key|secret)s?\b/i
+
+/** Names a column with its table, as in `sessions.id`, where only the two together say that it is secret. */
+export const qualifier = (sql: string): ((column: string) => string) => {
+  const table = secretTable.exec(sql)?.[1]!.toLowerCase()
+  return (column) => (table && Names.isSecretColumn(`${table}s_${column}`) ? `${table}s.${column}` : column)
+}
+
 export const of = (sql: string): Columns => {
+  const qualified = qualifier(sql)
   const tokens = Array.from(sql.matchAll(token))
   const params: Array<string | undefined> = []
   const literals: Array<Columns["literals"][number]> = []
@@ -39,7 +49,8 @@ export const of = (sql: string): Columns => {
 
     if (/^[$?@']/.test(text)) {
       const mirrored = tokens[at + 1]?.[0] === "=" ? tokens[at + 2]?.[0].replace(/["`]/g, "") : undefined
-      const column = insert?.columns[position] ?? compared ?? mirrored
+      const bare = insert?.columns[position] ?? compared ?? mirrored
+      const column = bare && qualified(bare)
       if (text.startsWith("'")) literals.push({ start: index + 1, text: text.replace(/^'|'$/g, ""), column })
       else params[Math.min(text === "?" ? count++ : Number(text.slice(1)) - 1, 65_535)] ??= column
     } else if (comparison.test(word)) {

@@ -9,6 +9,8 @@ export interface Trouble {
   readonly texts: ReadonlyArray<string>
   /** The entries of the ledger that they are about. */
   readonly entries: ReadonlyArray<number>
+  /** The entries whose answers the app was given. */
+  readonly played: ReadonlySet<number>
   readonly didNotBoot: boolean
   /** The app turned down an input that it had taken. */
   readonly rejectedInput: boolean
@@ -17,6 +19,21 @@ export interface Trouble {
 const maxHints = 5
 
 const isDraw = ({ by, rule }: Redaction) => by === "origin" && rule === "random"
+const isDigest = ({ by, rule }: Redaction) => by === "origin" && rule === "crypto"
+
+const hint = (redaction: Redaction) => {
+  const { at, rule } = redaction
+  const allow = `If it is no secret, record again with redact: { allow: [${JSON.stringify(rule)}] }`
+  const cause = `at ${at} was replaced, which may be the cause.`
+  if (isDraw(redaction))
+    return `The secure draw ${cause} If the app computes a token from it, put that generator behind a seam. ${allow}`
+  if (isDigest(redaction))
+    return `The result of cryptography ${cause} If the app computes with it, as a TOTP check does, put that \`verify\` behind a seam.`
+  const advice = at.startsWith("input.")
+    ? " To check it against a secret, read that secret from `Config` or the environment."
+    : ""
+  return `The value ${cause}${advice} ${allow}`
+}
 
 /** `places` are those of an outcome, in words. */
 export const uncompared = (places: ReadonlyArray<string>): Array<string> => {
@@ -29,7 +46,7 @@ export const uncompared = (places: ReadonlyArray<string>): Array<string> => {
 
 export const near = (
   { redactions }: Cassette,
-  { texts, entries, didNotBoot, rejectedInput }: Trouble
+  { texts, entries, played, didNotBoot, rejectedInput }: Trouble
 ): Array<string> => {
   if (redactions.length === 0) return []
   const quoted = new Set(texts.flatMap((text) => [text, ...(text.slice(0, 4096).match(/[^\s"'/?&=:,()]{4,}/g) ?? [])]))
@@ -41,15 +58,14 @@ export const near = (
     if (isChoice || (didNotBoot && isVariable) || (rejectedInput && at.startsWith("input."))) return true
     return marks.has(mark!) || (as && rule !== "mail" && entries.some((entry) => at.startsWith(`ledger[${entry}]`)))
   })
-  // What the app computes from a draw looks nothing like it, so any difference may come from one.
-  return Array.from(
-    Map.groupBy([...redactions.filter(isDraw), ...suspects], ({ rule }) => rule),
-    ([rule, [first]]) => {
-      const line = `redact: { allow: [${JSON.stringify(rule)}] }`
-      const advice = first!.at.startsWith("input.")
-        ? " To check it against a secret, read that secret from `Config` or the environment."
-        : ""
-      return `The ${isDraw(first!) ? "secure draw" : "value"} at ${first!.at} was replaced, which may be the cause.${advice} If it is no secret, record again with ${line}`
-    }
-  ).slice(0, maxHints)
+  const isInAnswer = ({ at, by }: Redaction) =>
+    by === "name" && played.has(Number(/^ledger\[(\d+)\]\.(?:value|stream)/.exec(at)?.[1]))
+  // What the app computes from a draw or a digest looks nothing like it, so any difference may come from one.
+  const causes = [
+    ...redactions.filter(isDraw),
+    ...suspects,
+    ...redactions.filter(isDigest),
+    ...(suspects.length === 0 ? redactions.filter(isInAnswer) : [])
+  ]
+  return Array.from(Map.groupBy(causes, ({ rule }) => rule).values(), ([first]) => hint(first!)).slice(0, maxHints)
 }

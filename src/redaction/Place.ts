@@ -31,8 +31,18 @@ export class Place {
     const { ruling, reason } = this
     if (typeof name !== "string" || reason?.as) return new Place(this.policy, this, key, ruling)
     // All that `credentials` holds is secret but for its `type`. What `session` holds need not be.
-    const ends = reason?.only && (!reason.only.test("a") || Names.isTrait(Names.normalize(name)))
+    const goesOn = reason?.isDeep || name === "value"
+    const ends = reason?.only && !goesOn && (!reason.only.test("a") || Names.isTrait(Names.normalize(name)))
     return new Place(this.policy, this, key, this.policy.name(name) ?? (ends ? undefined : ruling))
+  }
+
+  /** The value that is kept under `key`, such as `otp:ada`. So are counts and states, so the value decides. */
+  keyed(key: Json.Json | undefined): Place {
+    if (this.ruling || typeof key !== "string" || !/^\S{1,256}$/.test(key)) return this
+    const rulings = key.split(/[:/|]/).map((part) => this.policy.name(part))
+    const reason = rulings.find((ruling) => typeof ruling === "object")
+    if (reason === undefined || rulings.includes("allowed")) return this
+    return this.ruled(reason.only?.test("a") ? { ...reason, only: Names.codeLike } : reason)
   }
 
   /** A document of its own, under keys that name no data. */

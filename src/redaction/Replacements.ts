@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer"
 import { createHmac } from "node:crypto"
 import type { Cassette } from "../cassette/Cassette.ts"
 import { Dictionary, type Reach } from "./Dictionary.ts"
+import * as Draws from "./Draws.ts"
 import * as Encodings from "./Encodings.ts"
 import * as Names from "./Names.ts"
 import { Place } from "./Place.ts"
@@ -17,6 +18,9 @@ export const masked = "[REDACTED]"
 const isPlaceholder = (value: string) => value === "" || value === masked || /^<[A-Z][A-Z\d_]*>$/.test(value)
 
 const rank = ({ as, kind }: Reason) => (as ? 3 : kind === "ambient" ? 0 : kind === "config" ? 1 : 2)
+
+/** Such a value is not made of other secrets. */
+const isWhole = ({ kind }: Reason) => kind === "bytes" || kind === "picks" || kind === "quoted"
 
 const collect = (cassette: Cassette, policy: Policy, env: Env) => {
   const secrets = new Map<string, Reason>()
@@ -47,7 +51,8 @@ const collect = (cassette: Cassette, policy: Policy, env: Env) => {
 }
 
 /** Short secrets are also words and numbers that mean something else. */
-const reachOf = (value: string, { kind }: Reason): Reach => {
+export const reachOf = (value: string, { kind }: Reason): Reach => {
+  if (kind === "quoted" || kind === "picks") return "none"
   const isPure = /^(?:[A-Za-z]+|\d+)$/.test(value)
   if (value.length >= (isPure ? 16 : 8)) {
     if (kind === "config" || kind === "ambient")
@@ -80,6 +85,12 @@ const harmlessDraws = (cassette: Cassette, secrets: ReadonlyMap<string, Reason>)
   }
 }
 
+/** A parser's excerpt says what was wrong, so it stays unless it has four characters in a row of a secret. */
+const quotesAny = (excerpt: string, secrets: ReadonlyArray<{ readonly value: string }>) => {
+  const pieces = Array.from(excerpt.slice(3), (_, at) => excerpt.slice(at, at + 4))
+  return secrets.some(({ value }) => pieces.some((piece) => value.includes(piece)))
+}
+
 /** The stand-ins of an earlier recording, to be used again for secrets of the same rule and shape. */
 const reusable = (previous: Cassette | undefined, policy: Policy) => {
   if (previous === undefined) return new Map<string, Array<readonly [string, Reason]>>()
@@ -99,10 +110,13 @@ export const choose = (cassette: Cassette, policy: Policy, rules: Rules, env: En
   const taken = new Set<string>()
 
   const fresh = (value: string, reason: Reason) => {
+    const derived = Draws.derived(value, reason)
+    const agrees = (standIn: string) => Draws.agree(derived, Draws.derived(standIn, reason))
     let standIn = StandIn.make(value, reason)
     const old = earlier.size > 0 ? earlier.get(StandIn.signature(standIn, reason))?.pop()?.[0] : undefined
-    if (old !== undefined && !taken.has(old)) return old
-    for (let tries = 0; tries < 20 && (taken.has(standIn) || secrets.has(standIn)); tries++)
+    if (old !== undefined && !taken.has(old) && agrees(old)) return old
+    const maxTries = derived.length > 0 ? 20_000 : 20
+    for (let tries = 0; tries < maxTries && (taken.has(standIn) || secrets.has(standIn) || !agrees(standIn)); tries++)
       standIn = StandIn.make(value, reason)
     return standIn
   }
@@ -120,20 +134,26 @@ export const choose = (cassette: Cassette, policy: Policy, rules: Rules, env: En
     const around = isBuilt
       ? value.replace(/[A-Za-z\d]{12,}/g, (run) => StandIn.make(run, reason))
       : fresh(value, reason)
-    return Encodings.apply(around, parts)
+    const standIn = Encodings.apply(around, parts)
+    // Base64 of a slice of bytes may come out with `+` and `/`, which would break a token that has none.
+    return /[+/=]/.test(value) ? standIn : standIn.replaceAll("+", "-").replaceAll("/", "_")
   }
 
   const add = (value: string, reason: Reason, standIn: string, replacement: string) => {
     const [texts, standIns] = [StandIn.spellings(value, reason, value), StandIn.spellings(standIn, reason, value)]
     taken.add(standIn)
     dictionary.add({ value, standIn, replacement, reason }, words.has(value) ? "none" : reachOf(value, reason))
-    texts.forEach((text, index) => {
-      const spelled = standIns[index]!
+    const addSpelling = (text: string, spelled: string, reach: Reach) =>
       dictionary.add(
         { value: text, standIn: spelled, replacement: replacement === standIn ? spelled : replacement, reason },
-        reachOf(text, reason)
+        reach
       )
-    })
+    texts.forEach((text, index) => addSpelling(text, standIns[index]!, reachOf(text, reason)))
+    // Most of these were never computed, so a short piece of one would be a match by chance.
+    const derived = Draws.derived(standIn, reason)
+    Draws.derived(value, reason).forEach((text, index) =>
+      addSpelling(text, derived[index]!, text.length < 12 ? "word" : 12)
+    )
   }
 
   for (const rule of rules.restore ?? []) {
@@ -144,13 +164,15 @@ export const choose = (cassette: Cassette, policy: Policy, rules: Rules, env: En
     const [value, reason] = asBytes(found, why)
     const mark = replaced.size > 0 ? StandIn.mark(found) : ""
     const isDone = replaced.has(mark) && (reason.as === undefined || reason.as === replaced.get(mark))
-    return { value, reason, isDone, order: reason.as ? -2 : reason.kind === "bytes" ? -1 : value.length }
+    return { value, reason, isDone, order: reason.as ? -2 : isWhole(reason) ? -1 : value.length }
   }).sort((a, b) => a.order - b.order)
+  const quotable = ordered.filter(({ reason, isDone }) => !isDone && reason.kind !== "quoted")
   for (const { value, reason, isDone } of ordered) {
     // A word that is in the app's own SQL or keys is no secret, and must go on agreeing with them.
     if (dictionary.known.has(value) || isHarmless(value, reason) || (reason.kind === "config" && words.has(value)))
       continue
-    const standIn = isDone ? value : reason.kind === "bytes" ? fresh(value, reason) : composed(value, reason)
+    if (reason.rule === "json-error" && !isDone && !quotesAny(value, quotable)) continue
+    const standIn = isDone ? value : isWhole(reason) ? fresh(value, reason) : composed(value, reason)
     const digest = () => `hmac-${createHmac("sha256", rules.salt!).update(value, "latin1").digest("hex").slice(0, 32)}`
     add(
       value,

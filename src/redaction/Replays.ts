@@ -2,7 +2,8 @@
 import { Buffer } from "node:buffer"
 import type { Cassette, Outcome, Redaction } from "../cassette/Cassette.ts"
 import type { Json } from "../cassette/Json.ts"
-import { masked } from "./Replacements.ts"
+import { Dictionary } from "./Dictionary.ts"
+import { masked, reachOf } from "./Replacements.ts"
 import * as Rules from "./Rules.ts"
 import * as Shapes from "./Shapes.ts"
 import * as StandIn from "./StandIn.ts"
@@ -29,7 +30,18 @@ const handedBy = (redactions: ReadonlyArray<Redaction>) => {
   }
 }
 
-const blanking = (redactions: ReadonlyArray<Redaction>, isReplay: boolean) => {
+/** Tells the stand-ins of a cassette, and the other text that it holds, from what it lacks. */
+const contentsOf = (cassette: Cassette) => {
+  const marks = new Set(cassette.redactions.map(({ mark }) => mark))
+  let stored: string | undefined
+  return {
+    isStandIn: (value: string) => marks.has(StandIn.mark(value)),
+    holds: (value: string) => (stored ??= JSON.stringify(cassette)).includes(JSON.stringify(value).slice(1, -1))
+  }
+}
+
+const blanking = (cassette: Cassette, isReplay: boolean) => {
+  const { redactions } = cassette
   const isHanded = handedBy(redactions)
   const shapes = new Set(
     redactions.flatMap(({ by, rule, mark }) => (by === "shape" && !(isReplay && isHanded.mark(mark)) ? rule : []))
@@ -39,20 +51,34 @@ const blanking = (redactions: ReadonlyArray<Redaction>, isReplay: boolean) => {
     if (by !== "shape") return value !== "" || as ? "*" : undefined
     return rule === "card-number" ? masked + value.slice(-4) : masked
   }
-  return new Walk(
-    Rules.policyOf(redactions, (shape) => shapes.has(shape)),
-    { claim }
-  )
+  const policy = Rules.policyOf(redactions, (shape) => shapes.has(shape))
+  const isAppMade = ({ at, mark }: Redaction) => mark !== undefined && fromApp.test(at) && !isHanded.mark(mark)
+  if (!isReplay || !redactions.some(isAppMade)) return (json: Json) => new Walk(policy, { claim }).args(json)
+
+  // The recording has a stand-in wherever the app repeated a secret of its own, so a replay's are looked for too.
+  const [own, { isStandIn, holds }] = [new Dictionary(), contentsOf(cassette)]
+  const learning = new Walk(policy, {
+    claim(value, reason) {
+      if (own.known.has(value) || isHanded.value(value) || !(isStandIn(value) || !holds(value))) return undefined
+      const reach = reachOf(value, reason)
+      own.add({ value, standIn: value, replacement: "*", reason }, typeof reach === "number" ? "whole" : reach)
+      return undefined
+    }
+  })
+  learning.cassette(cassette)
+  const walk = new Walk(policy, { claim, search: own.search })
+  return (json: Json) => (learning.args(json), walk.args(json))
 }
 
 /**
  * Blanks what is not compared: what the cassette holds as secret by name or by shape. A replay was handed stand-ins,
- * and each has to come back in its place, so with `isReplay` those stay. Any other run has secrets of its own.
+ * and each has to come back in its place, so with `isReplay` those stay, and a secret that has been blanked once is
+ * blanked wherever it turns up later. Any other run has secrets of its own.
  */
-export const withoutSecrets = ({ redactions }: Cassette): ((json: Json, isReplay?: boolean) => Json) | undefined => {
-  if (redactions.length === 0) return undefined
-  const walks: Array<Walk> = []
-  return (json, isReplay = false) => (walks[Number(isReplay)] ??= blanking(redactions, isReplay)).value(json)
+export const withoutSecrets = (cassette: Cassette): ((json: Json, isReplay?: boolean) => Json) | undefined => {
+  if (cassette.redactions.length === 0) return undefined
+  const blanks: Array<(json: Json) => Json> = []
+  return (json, isReplay = false) => (blanks[Number(isReplay)] ??= blanking(cassette, isReplay))(json)
 }
 
 /** The parts of a report that quote what the app did. */
@@ -67,21 +93,34 @@ const cutKey = new RegExp(`(?<![A-Za-z\\d])(?:${Shapes.keyPrefix.source})[\\w-]{
 
 const defaults = Rules.policy({})
 
-/** Masks the real secrets in a report. What the cassette holds, be it a stand-in or an allowed value, stays. */
-export const conceal = <Report extends Quotes>(cassette: Cassette, report: Report): Report => {
+/**
+ * Masks the real secrets in a report, also those that only the arguments in `sent` give a name. What the cassette
+ * holds, be it a stand-in or an allowed value, stays.
+ */
+export const conceal = <Report extends Quotes>(
+  cassette: Cassette,
+  report: Report,
+  sent: ReadonlyArray<Json> = []
+): Report => {
   const { redactions } = cassette
   const { differences, warnings, actual } = report
   const isAsRecorded = differences.length === 0 && warnings.length === 0
   if (isAsRecorded && !redactions.some(({ at }) => at.startsWith("outcome"))) return report
 
-  const marks = new Set(redactions.map(({ mark }) => mark))
-  let stored: string | undefined
-  const isStored = (value: string) =>
-    marks.has(StandIn.mark(value)) || (stored ??= JSON.stringify(cassette)).includes(value)
-  const claim = (value: string) => (value === "*" || value.startsWith(masked) || isStored(value) ? undefined : masked)
+  const [real, { isStandIn, holds }] = [new Dictionary(), contentsOf(cassette)]
+  const claim = (value: string, reason: Rules.Reason) => {
+    if (real.known.has(value)) return masked
+    // A parser can quote only what the cassette gave it.
+    if (value === "*" || value.startsWith(masked) || reason.rule === "json-error") return undefined
+    if (isStandIn(value) || holds(value)) return undefined
+    real.add({ value, standIn: "x".repeat(value.length), replacement: masked, reason }, reachOf(value, reason))
+    return masked
+  }
   const own = Rules.policyOf(redactions)
   const policy = { ...defaults, name: (name: string) => own.name(name) ?? defaults.name(name), path: own.path }
-  const walk = new Walk(policy, { claim })
+  const learning = new Walk(policy, { claim })
+  for (const json of [...sent, ...warnings, ...differences, actual ?? null]) learning.args(json as Json)
+  const walk = new Walk(policy, { claim, search: real.search })
   const hide = (json: unknown) => walk.value(typeof json === "string" ? json.replace(cutKey, masked) : (json as Json))
   const hideFields = (holder: object) =>
     Object.fromEntries(Object.entries(holder).map(([key, json]) => [key, hide(json)]))

@@ -54,8 +54,15 @@ export interface Reason extends Pick<Cassette.Redaction, "by" | "rule"> {
   readonly as?: Cassette.Redaction["as"] | undefined
   /** Only the values that match are. */
   readonly only?: RegExp | undefined
-  /** `config` is a variable whose name says nothing, and `ambient` one that the run never read. */
-  readonly kind?: "password" | "config" | "ambient" | "drawn" | "bytes" | undefined
+  /** `only` also holds for all that the value contains. */
+  readonly isDeep?: boolean | undefined
+  /**
+   * `config` is a variable whose name says nothing, and `ambient` one that the run never read. `picks` are drawn
+   * indexes, with spaces between them. `quoted` is data in an error, of which any part may be secret.
+   */
+  readonly kind?: "password" | "config" | "ambient" | "drawn" | "bytes" | "picks" | "quoted" | undefined
+  /** How many numbers each of the `picks` was drawn from. */
+  readonly choices?: number | undefined
   /** How many digits a random number has when it is shown as a code. */
   readonly width?: number | undefined
 }
@@ -128,8 +135,9 @@ export const policyOf = (
       return found && (found.as ? found : (byDefault(name, Names.normalize(name)) ?? found))
     },
     path: pathPolicy([...used("path")]),
-    found: ({ by, rule }) => {
-      if (by === "shape") return hasShape(rule) ? { by, rule } : undefined
+    found: (reason) => {
+      const { by, rule } = reason
+      if (by === "shape") return hasShape(rule) ? reason : undefined
       return by === "origin" && (rule === "seam" || rule === "redacted") ? origins.get(rule) : undefined
     }
   }

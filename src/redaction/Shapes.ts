@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer"
 import * as Encodings from "./Encodings.ts"
 import { type Edit, type Scan, within } from "./Encodings.ts"
 import * as Names from "./Names.ts"
+import type { Reason } from "./Rules.ts"
 
 export const keyPrefix: RegExp =
   /[srp]k_(?:live|test)_|whsec_|sk-(?:proj-|ant-(?:api\d\d-)?)?|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|npm_|hf_|gsk_|shpat_|SG\.|ya29\.|AIza|A[KS]IA/
@@ -21,18 +22,36 @@ export const isCard = (text: string): boolean => {
 }
 
 // No pattern may fail after a long run that a later start could read again: that is quadratic.
-const jwt = /eyJ[\w-]*(?:\.([\w-]*)\.([\w-]{8,}))?/dg
+const jwt = /eyJ[\w-]*(?:\.([\w-]*)\.([\w-]{8,}(?:\.[\w-]+\.[\w-]{16,})?))?/dg
 const privateKey = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----([^-]*)/dg
 const userinfo = /:\/\/[^\s/:@]{0,256}:([^\s/"<>?#]{1,256})@/dg
 const keyAsUser = /:\/\/([\w.~%+=-]{16,256})(?::[^\s/"<>?#]{0,256})?@/dg
 const passwordHash = /\$(?:2[abxy]|argon2i?d?|scrypt|pbkdf2[\w-]{0,8}|[156y])\$[\w$=,./+-]{20,400}/g
 const apiKey = new RegExp(`(?<![A-Za-z\\d])(?!pk_)(?:${keyPrefix.source})[\\w-]{16,256}(?:\\.[\\w-]{32,256})?`, "g")
-const bearer = /\bBearer ([\w~+/-]{16,4096}=*)(?![\w.~+/-])/dg
+const bearer = /\b[Bb]earer,? ([\w~+/-]{16,4096}=*)(?![\w.~+/-])/dg
 const card = /(?<![\w.-])[2-6]\d{3}(?:\d{10,12}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})(?![\w-]|\.\d)/g
+const linkToken =
+  /\/(?:magic|reset|verify|confirm|activate|invite|token|unsubscribe)(?:-[a-z]{1,12})?\/([\w-]{16,256})(?![\w.-])/dg
+
+// Errors that quote data without its names: PostgreSQL's for a row, and V8's and JavaScriptCore's for JSON.
+const failingRow = /Failing row contains \(([^]+?)(?:\)\.(?![^\n"])|$)/dg
+const jsonExcerpt = /Unexpected token '[^]{1,4}', \.{0,3}"([^]{4,160}?)"\.{0,3} is not valid JSON/dg
+const jsonWord = /JSON Parse error: Unexpected identifier "([^"]{4,256})"/dg
+
+const either = (...patterns: Array<RegExp>) => patterns.map(({ source }) => source).join("|")
+
+/** What looks like JSON in such an error is only a part of what it quotes. */
+export const quotation: string = either(failingRow, jsonExcerpt, jsonWord)
 
 const any = new RegExp(
-  [userinfo, keyAsUser, jwt, privateKey, passwordHash, apiKey, bearer, card].map(({ source }) => source).join("|")
+  `${either(userinfo, keyAsUser, jwt, privateKey, passwordHash, apiKey, bearer, card, linkToken)}|${quotation}`
 )
+
+export const kinds: Readonly<Record<string, Reason["kind"]>> = {
+  "url-password": "password",
+  "failing-row": "quoted",
+  "json-error": "quoted"
+}
 
 /** Rules out most text in one scan. */
 export const mayHold = (text: string): boolean => text.length >= 8 && any.test(text)
@@ -45,15 +64,28 @@ const ifKey =
 
 /** `claim` gives the scan for a shape, which replaces all that it is handed. */
 export const find = (text: string, claim: (shape: string) => Scan): Array<Edit> => [
+  ...within(text, failingRow, claim("failing-row"), 1),
+  ...[jsonExcerpt, jsonWord].flatMap((pattern) => within(text, pattern, claim("json-error"), 1)),
+  ...within(text, linkToken, (token) => (isSlug(token) ? [] : ifKey(claim("link-token"))(token)), 1),
   ...within(text, userinfo, (password) => Encodings.percent(password, claim("url-password")), 1),
   ...within(text, keyAsUser, (user) => Encodings.percent(user, ifKey(claim("url-password"))), 1),
-  ...within(text, jwt, claim("jwt"), 2),
+  ...within(text, jwt, (rest) => within(rest, segment, claim("jwt")), 2),
   ...within(text, privateKey, (lines) => pem(lines, claim("private-key")), 1),
   ...within(text, passwordHash, (hash) => fields(hash, claim("password-hash"))),
   ...within(text, apiKey, (key) => (/[A-Z\d]/.test(key.slice(-16)) ? claim("api-key")(key) : [])),
   ...within(text, bearer, (token) => ifKey(claim("bearer-token"))(token), 1),
   ...within(text, card, (number) => (isCard(number) ? claim("card-number")(number) : []))
 ]
+
+const segment = /[\w-]+/g
+
+const isSlug = (text: string) => /^[a-z\d-]+$/.test(text) && /[g-z]-|-[g-z]/.test(text)
+
+/** For headers that carry tokens without a name. Most ids are shorter, in one case, or UUIDs. */
+export const bareTokens = (text: string, claim: Scan): Array<Edit> =>
+  within(text, /(?<=^|[/, ])[\w-]{22,}(?![^/?#, ])/g, (part) =>
+    /^[\da-f]{32,}$/.test(part) || (/[a-z][A-Z]/.test(part) && Names.tokenLike.test(part)) ? claim(part) : []
+  )
 
 const pem = (lines: string, claim: Scan) => within(lines, /(?<!\\)[A-Za-z\d+/]+=*/g, claim)
 
@@ -116,8 +148,9 @@ export const parts = (text: string, claim: Scan, claimPassword: Scan, plain: Sca
   return address ? [...urlParts(address, claim, claimPassword), ...plain(text)] : token(text, claim, plain)
 }
 
-/** A JWT keeps its header and claims, and a hash its parameters. */
+/** A JWT keeps its header and claims, an encrypted one its header, and a hash its parameters. */
 export const token = (text: string, claim: Scan, plain: Scan): ReadonlyArray<Edit> => {
+  if (/^eyJ[\w-]*(?:\.[\w-]*){4}$/.test(text)) return within(text, /(?<=\.)[\w-]+/g, claim)
   if (!/^eyJ[\w-]*\.[\w-]*\.[\w-]*$/.test(text)) return fields(text, claim)
   return [
     ...within(text, /(?<=\.)[\w-]+$/g, claim),

@@ -102,6 +102,7 @@ const textual = (text: string, reason: Reason) => {
 }
 
 export const make = (value: string, reason: Reason): string => {
+  if (reason.kind === "picks") return value.replace(/\d+/g, () => String(randomInt(reason.choices!)))
   // Bytes whose base64 is only letters and digits are spelled alike in every dialect, and need no escapes.
   if (reason.kind === "bytes")
     return Buffer.from(draw(digits + lower + upper, Math.ceil((value.length * 4) / 3)), "base64").toString("latin1")
@@ -128,6 +129,7 @@ export const signature = (standIn: string, reason: Reason): string => {
     : isPassword(standIn, reason)
       ? Array.from(pattern).toSorted().join("")
       : `${prefix.exec(standIn)?.[0]} ${/^(?:\d{4,}|[\da-f-]{16,})$/.test(standIn)} ${pattern.replace(/\w/g, "a")}`
+  if (reason.kind === "picks") return `${standIn.split(" ").length} of ${reason.choices}`
   return `${reason.rule} ${standIn.length} ${reason.kind === "bytes" ? "" : layout}`
 }
 

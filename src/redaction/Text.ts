@@ -26,7 +26,9 @@ const maxNesting = 6
 export const claiming =
   (pass: Pass, place: Place, reason: Reason): Scan =>
   (value) => {
-    const text = reason.only?.test("a") && !reason.only.test(value) ? undefined : pass.claim?.(value, reason)
+    const { only, rule } = reason
+    const isHarmless = only && ((only.test("a") && !only.test(value)) || Names.isDateUnder(rule, value))
+    const text = isHarmless ? undefined : pass.claim?.(value, reason)
     return text === undefined ? [] : [{ start: 0, end: value.length, text, replacement: text, reason, place }]
   }
 
@@ -37,9 +39,10 @@ export const scan = (text: string, place: Place, pass: Pass): ReadonlyArray<Edit
   return pass.search && !isAllReplaced ? [...edits, ...pass.search(text)] : edits
 }
 
-const isDocument = (text: string) => /^\s{0,64}(?:\{\s*"|\[\s*["{[])/.test(text) && Json.tryParse(text) !== undefined
+export const isDocument = (text: string): boolean =>
+  /^\s{0,64}(?:\{\s*"|\[\s*["{[])/.test(text) && Json.tryParse(text) !== undefined
 
-const locate = (text: string, place: Place, pass: Pass, nesting: number): ReadonlyArray<Edit> => {
+export const locate = (text: string, place: Place, pass: Pass, nesting = 0): ReadonlyArray<Edit> => {
   const { reason } = place
   if (reason?.as) return claiming(pass, place, reason)(text)
   if (reason && (reason.only?.test(text) ?? true) && !isDocument(text)) {
@@ -92,9 +95,10 @@ const contents = (text: string, place: Place, pass: Pass, nesting: number): Read
 
   const edits: Array<ReadonlyArray<Edit>> = []
   const starts: Array<number> = []
-  const opening = /\{\s{0,64}"|\[\s{0,64}["{[]|^\[\d/g
+  const opening = new RegExp(jsonOrQuotation)
   let at = 0
   for (let match; (match = opening.exec(text));) {
+    if (/^\w/.test(match[0])) continue
     starts.push(match.index)
     edits.push(shift(prose(text.slice(at, match.index)), at))
     opening.lastIndex = at = readJson(text, match.index, place.part(), pass, (token) => {
@@ -120,11 +124,13 @@ const contents = (text: string, place: Place, pass: Pass, nesting: number): Read
   return [...edits.flat(), ...reassembled(strings, place, pass, nesting)]
 }
 
+const jsonOrQuotation = new RegExp(String.raw`\{\s{0,64}"|\[\s{0,64}["{[]|^\[\d|${Shapes.quotation}`, "g")
 const pair = /(?<![\w.%[\]-])([\w.%[\]-]{1,128})=([^&;#"<>=][^&;#"<>]*)/dg
 const pairInProse = /(?<![\w.%[\]-])([\w.%[\]-]{1,128})=([^\s&;#"'<>=(](?:[^\s&;#"<>]*[^\s&;#"'<>,.)])?)/dg
 const labelled = [
   /(?<![\w-])([\w-]{1,64})["']? ?[:=] ?["']((?<=")[^"\n]{1,1024}(?=")|(?<=')[^'\n]{1,1024}(?='))/dg,
   /<([\w:-]{1,64})(?: [^<>]{0,256})?>([^<]+)<\//dg,
+  /<([\w:-]{1,64})(?: [^<>]{0,256})?>\s{0,64}<!\[CDATA\[([^]{1,8192}?)\]\]>/dg,
   // How PostgreSQL quotes the row that broke a constraint.
   /\((\w{1,64})\)=\(([^()]+)\)/dg
 ]
@@ -132,13 +138,15 @@ const labelled = [
 /** `key` is harmless in a row, and a credential in a query. */
 const queryName = (name: string, value: string) => (name === "key" && Names.tokenLike.test(value) ? "api_key" : name)
 
-export const shapes = (text: string, place: Place, pass: Pass): Array<Edit> =>
-  !Shapes.mayHold(text)
-    ? []
-    : Shapes.find(text, (rule) => {
-        const ruling = place.policy.found({ by: "shape", rule, kind: rule === "url-password" ? "password" : undefined })
-        return typeof ruling === "object" ? claiming(pass, place, ruling) : () => []
-      })
+export const shapes = (text: string, place: Place, pass: Pass): Array<Edit> => {
+  const claim = (rule: string): Scan => {
+    const ruling = place.policy.found({ by: "shape", rule, kind: Shapes.kinds[rule] })
+    return typeof ruling === "object" ? claiming(pass, place, ruling) : () => []
+  }
+  const edits = Shapes.mayHold(text) ? Shapes.find(text, claim) : []
+  const hasBareTokens = place.key === "referer" || place.key === "sec-websocket-protocol"
+  return hasBareTokens ? [...edits, ...Shapes.bareTokens(text, claim("link-token"))] : edits
+}
 
 interface Token {
   readonly start: number
@@ -151,6 +159,7 @@ interface Token {
 /** Visits the values of the JSON at `start`, for as long as it is JSON, and returns where that is. */
 const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (token: Token) => void) => {
   const literal = /\s+|-?\d[\d.eE+-]*|true|false|null/y
+  const unquoted = /[^\s,}\]]{1,4096}/y
   const stop = /["\\]/g
   const open: Array<{ readonly place: Place; index: number | undefined; name?: string }> = []
   const keys = new Map<string, string>()
@@ -175,9 +184,9 @@ const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (
           pass.word?.(raw)
         }
         if (raw.length >= 16) visit({ start: at, raw, place: root, isNumber: false, isEscaped })
-        place = parent.place.child(key, key === "value" ? (parent.name ?? key) : key)
+        place = parent.place.child(key, key === "value" || key === "Value" ? (parent.name ?? key) : key)
       } else {
-        if (parent && place.key === "name") parent.name = raw
+        if (parent && Names.isLabel(place.key) && !(parent.name && place.policy.name(parent.name))) parent.name = raw
         visit({ start: at, raw, place, isNumber: false, isEscaped })
       }
       at = end + 1
@@ -187,9 +196,13 @@ const readJson = (text: string, start: number, root: Place, pass: Pass, visit: (
       isKey = container.index === undefined
       if (container.index !== undefined) place = container.place.child(container.index++)
     } else {
-      literal.lastIndex = --at
-      if (!literal.test(text)) break
-      const raw = text.slice(at, literal.lastIndex)
+      literal.lastIndex = unquoted.lastIndex = --at
+      const raw = literal.exec(text)?.[0] ?? ""
+      // A secret that lacks its quotes is one all the same.
+      const word = (!isKey && place.reason && unquoted.exec(text)?.[0]) || ""
+      const isUnquoted = word.length > raw.length
+      if (isUnquoted) visit({ start: at, raw: word, place, isNumber: false, isEscaped: false })
+      if (isUnquoted || raw === "") break
       if (/^[-\d]/.test(raw)) visit({ start: at, raw, place, isNumber: true, isEscaped: false })
       at += raw.length
     }
@@ -213,33 +226,3 @@ const reassembled = (strings: ReadonlyArray<Token>, place: Place, pass: Pass, ne
       )
     )
   })
-
-const signed = /^(?:s:)?(.*)\.([A-Za-z\d+/]{43}=?)$/dgs
-
-/** `theme=dark` stays, and so does the value of a signed cookie, unless that looks like a token itself. */
-export const cookies = (text: string, place: Place, pass: Pass, isSetCookie: boolean): ReadonlyArray<Edit> => {
-  const cookie = (value: string, name: string) => {
-    const own = place.child(name)
-    const ruling = own.ruling === "allowed" || own.reason?.as ? own.ruling : undefined
-    const isSecret = value.length >= 16 || (own.reason && (own.reason.only?.test(value) ?? true)) || /sess/i.test(name)
-    const secret = own.ruled(
-      ruling ??
-        (isSecret
-          ? ((own.reason && { ...own.reason, only: undefined }) ?? place.policy.found({ by: "name", rule: name }))
-          : undefined)
-    )
-    if (ruling || value.startsWith("eyJ") || value.search(signed) === -1) return locate(value, secret, pass, 0)
-    return [
-      ...within(
-        value,
-        signed,
-        (kept) => locate(kept, Names.tokenLike.test(kept) ? secret : own.ruled(undefined), pass, 0),
-        1
-      ),
-      ...within(value, signed, (signature) => locate(signature, secret, pass, 0), 2)
-    ]
-  }
-  const pattern = isSetCookie ? /^([^=;]*)="?([^;"]*)/dg : /(?:^|; ?)([^=;]*)="?([^;"]*)/dg
-  const edits = within(text, pattern, (raw, match) => Encodings.percent(raw, (value) => cookie(value, match[1]!)), 2)
-  return [...edits, ...(pass.search?.(text) ?? [])]
-}

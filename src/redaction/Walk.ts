@@ -5,8 +5,11 @@ import type * as Cassette from "../cassette/Cassette.ts"
 import * as Json from "../cassette/Json.ts"
 import * as Bodies from "./Bodies.ts"
 import * as Columns from "./Columns.ts"
+import * as Cookies from "./Cookies.ts"
+import * as Draws from "./Draws.ts"
 import * as Encodings from "./Encodings.ts"
 import { type Edit, fromBinary, type Scan, toBinary } from "./Encodings.ts"
+import * as Names from "./Names.ts"
 import * as Origins from "./Origins.ts"
 import { Place } from "./Place.ts"
 import type { Policy } from "./Rules.ts"
@@ -17,6 +20,25 @@ const opaqueTags = new Set(["undefined", "opaque", "number", "date", "utc", "zon
 
 const isPair = (item: Json.Json): item is [string, Json.Json] =>
   Json.isArray(item) && item.length === 2 && typeof item[0] === "string"
+
+/** What `{ name, value }` and the like call their value. */
+const labelOf = (json: Json.JsonObject, { policy }: Place) =>
+  Object.entries(json).find(
+    (field): field is [string, string] =>
+      Names.isLabel(field[0]) && typeof field[1] === "string" && policy.name(field[1]) !== undefined
+  )?.[1]
+
+/** A key is the first argument, or the second after a store's name or a command. */
+const keyed = (place: Place, args: ReadonlyArray<Json.Json>, before = 2) =>
+  args.slice(0, Math.min(before, 2)).reduce<Place>((named, key) => named.keyed(key), place)
+
+/** The place of an answer, which the key or the table in its call's arguments may name. */
+const namedBy = (args: Json.Json | undefined, place: Place) => {
+  if (Json.isArray(args)) return keyed(place, args)
+  if (!Json.isObject(args) || typeof args["sql"] !== "string") return place
+  const [{ policy }, qualified] = [place, Columns.qualifier(args["sql"])]
+  return new Place({ ...policy, name: (name) => policy.name(qualified(name)) }, place.parent)
+}
 
 export class Walk {
   readonly #pass: Text.Pass
@@ -31,8 +53,7 @@ export class Walk {
 
   cassette(cassette: Cassette.Cassette): Cassette.Cassette {
     const root = this.#root
-    const entries = (part: "boot" | "ledger") =>
-      cassette[part].map((entry, index) => this.#call(entry, root.part(part, index)))
+    const entries = (part: "boot" | "ledger") => this.#entries(cassette[part], root.part(part))
     const { input, outcome } = cassette
     return {
       ...this.#texts(cassette, root, ["id", "parent"]),
@@ -78,6 +99,14 @@ export class Walk {
     }
     if (json["$"] === undefined) return this.#object(json, place)
     return Body.is(json) ? this.#body(json, place).body : this.#tagged(json, place)
+  }
+
+  /** The arguments of a call. In a list, a key names the text after it, as in `set("otp:ada", code)`. */
+  args(json: Json.Json, place: Place = this.#root): Json.Json {
+    if (!Json.isArray(json) || json.every(isPair)) return this.value(json, place)
+    return json.map((item, index) =>
+      this.value(item, typeof item === "number" ? place.child(index) : keyed(place.child(index), json, index))
+    )
   }
 
   #tagged(json: Json.JsonObject, place: Place): Json.Json {
@@ -141,7 +170,7 @@ export class Walk {
         key === "oid"
       )
         return value
-      const own = place.child(key, key === "value" && typeof json["name"] === "string" ? json["name"] : key)
+      const own = place.child(key, key === "value" || key === "Value" ? (labelOf(json, place) ?? key) : key)
       if (/^(?:set-)?cookie$/i.test(key) && own.ruling !== "allowed" && !own.reason?.as)
         return this.#cookies(value, own, key.length > 6)
       return this.value(
@@ -159,7 +188,7 @@ export class Walk {
   #cookies(json: Json.Json, place: Place, isSetCookie: boolean): Json.Json {
     if (Json.isArray(json)) return json.map((line) => this.#cookies(line, place, isSetCookie))
     if (typeof json !== "string" || !json.includes("=")) return this.value(json, place)
-    return this.#text(json, place, (text) => Text.cookies(text, place, this.#pass, isSetCookie))
+    return this.#text(json, place, (text) => Cookies.scan(text, place, this.#pass, isSetCookie))
   }
 
   #row(row: ReadonlyArray<Json.Json>, columns: Columns.Columns["params"], place: Place) {
@@ -253,17 +282,31 @@ export class Walk {
     )
   }
 
+  #entries(entries: ReadonlyArray<Cassette.Entry>, place: Place) {
+    const walked = entries.map((entry, index) => this.#call(entry, place.part(index)))
+    for (const { start, choices, numbers } of Draws.picks(entries)) {
+      const first = place.part(start, "value")
+      const reason = place.policy.found({ by: "origin", rule: "random", kind: "picks", choices })
+      if (typeof reason !== "object") continue
+      const picks = this.#text(numbers.join(" "), first, Text.claiming(this.#pass, first, reason)).split(" ")
+      numbers.forEach((_, index) => {
+        const entry = walked[start + index]!
+        walked[start + index] = { ...entry, value: { ...(entry.value as object), value: Number(picks[index]) || 0 } }
+      })
+    }
+    return walked
+  }
+
   #call(entry: Cassette.Entry, place: Place): Cassette.Entry {
     if (entry.seam === "clock") return entry
     this.#entry = entry
     const { args, value, stream, ...rest } = entry
     const columns =
       Json.isObject(args) && Json.isArray(args["columns"]) ? (args["columns"] as Array<string>) : undefined
+    const answer = namedBy(args, place.part("value"))
     const own = {
-      ...(args !== undefined && { args: entry.seam === "env" ? args : this.value(args, place.part("args")) }),
-      ...(value !== undefined && {
-        value: columns ? this.#rows(value, columns, place.part("value")) : this.value(value, place.part("value"))
-      })
+      ...(args !== undefined && { args: entry.seam === "env" ? args : this.args(args, place.part("args")) }),
+      ...(value !== undefined && { value: columns ? this.#rows(value, columns, answer) : this.value(value, answer) })
     }
     const feed = stream && this.#feed(stream, place.part("stream"), Json.isObject(value) ? value["headers"] : undefined)
     return {

@@ -11,6 +11,9 @@ const maxExplained = 20
 export const warmCache =
   "If the code has not changed, the likely cause is an in-process cache that was warm in production and is empty here. Put it behind a seam."
 
+export const otherCryptography = (runtime: string): string =>
+  `This was recorded on ${runtime}, where a library may pick another crypto API. Replay it there, or make the library use one API everywhere.`
+
 const sharedStart = (a: string, b: string) => {
   let length = 0
   while (length < a.length && a[length] === b[length]) length++

@@ -8,7 +8,7 @@ import type { Difference } from "./Report.ts"
 import * as Wording from "./Wording.ts"
 
 export interface Options {
-  /** The recording is from another runtime, whose own errors have other words. */
+  /** A runtime's own errors are compared by their meaning, as another runtime has other words for them. */
   readonly acrossRuntimes: boolean
   readonly withoutSecrets: ((json: Json.Json) => Json.Json) | undefined
 }

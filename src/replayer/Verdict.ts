@@ -25,8 +25,11 @@ const bootDifferences = (played: Played, cassette: Cassette): Array<Difference> 
   return messages.map((message) => ({ kind: "boot", message }))
 }
 
-const standInHints = (cassette: Cassette, differences: ReadonlyArray<Difference>) =>
+const isFromOtherRuntime = ({ runtime }: Cassette) => runtimeName(runtime) !== runtimeName(Stock.runtime)
+
+const standInHints = (cassette: Cassette, tape: Played["tape"], differences: ReadonlyArray<Difference>) =>
   Hints.near(cassette, {
+    played: new Set(cassette.ledger.flatMap((entry, index) => (tape?.matcher.isTaken(entry) ? index : []))),
     texts: differences
       .slice(0, 20)
       .flatMap(({ message, expected, actual }) => [message, expected, actual])
@@ -46,8 +49,11 @@ const warningsOf = (
 ): Array<string> => {
   const warnings = cassette.omitted.map(({ what, why }) => `${what} is not in the cassette, because ${why}.`)
   const has = (kind: Difference["kind"]) => differences.some((difference) => difference.kind === kind)
-  if (has("new")) warnings.push(CallDifferences.warmCache)
-  if (has("error") && runtimeName(cassette.runtime) !== runtimeName(Stock.runtime)) {
+  if (has("new")) {
+    const isOtherApi = isFromOtherRuntime(cassette) && tape?.misses[0]?.call.seam === "crypto"
+    warnings.push(isOtherApi ? CallDifferences.otherCryptography(cassette.runtime) : CallDifferences.warmCache)
+  }
+  if (has("error") && isFromOtherRuntime(cassette)) {
     warnings.push(`This was recorded on ${cassette.runtime}, which may word its own errors differently.`)
   }
   if (tape?.sequencer.overtaking && differences.length === 0)
@@ -60,7 +66,7 @@ const warningsOf = (
     warnings.push(`A secret argument differs from its stand-in, and was not compared: ${Summary.excerpt(call)}`)
   }
   warnings.push(...new Set(tape?.played.flatMap(({ entry }) => Summary.uncompared(entry))))
-  if (differences.length > 0) warnings.push(...standInHints(cassette, differences))
+  if (differences.length > 0) warnings.push(...standInHints(cassette, tape, differences))
   const supplied = cassette.ledger.filter((entry) => entry.source !== undefined).length
   if (supplied > 0) warnings.push(`${supplied} of the answers were not recorded in production.`)
   return warnings
@@ -77,14 +83,20 @@ export const judge = (cassette: Cassette, played: Played): Report => {
     ...(stuck ? [CallDifferences.stuck(stuck, tape ? "replay" : "boot")] : [])
   ]
   const blank = Redaction.withoutSecrets(cassette)
+  // These name the app's own secrets, which its outcome may quote without a name.
+  const sent = [played.boot, tape]
+    .flatMap((run) => (run ? [...run.played.filter(({ exact }) => !exact), ...run.misses] : []))
+    .map(({ call }) => call.args ?? null)
+  for (const args of sent) blank?.(args, true)
   const options: OutcomeDifferences.Options = {
-    acrossRuntimes: runtimeName(cassette.runtime) !== runtimeName(Stock.runtime),
+    // A parser that quoted a secret words its error differently for the stand-in.
+    acrossRuntimes: isFromOtherRuntime(cassette) || cassette.redactions.some(({ rule }) => rule === "json-error"),
     withoutSecrets: blank && ((json) => blank(json, true))
   }
   const results = tape ? OutcomeDifferences.find(cassette.outcome, outcome, options) : []
   const uncompared = tape ? OutcomeDifferences.uncompared(cassette.outcome, outcome, options, results) : []
   const differences = [...calls, ...results]
-  return {
+  const report: Report = {
     verdict: calls.length > 0 ? "diverged" : results.length > 0 ? "mismatch" : "reproduced",
     id: cassette.id,
     route: Summary.route(cassette),
@@ -93,4 +105,5 @@ export const judge = (cassette: Cassette, played: Played): Report => {
     differences,
     warnings: [...warningsOf(played, cassette, differences), ...Hints.uncompared(uncompared)]
   }
+  return Redaction.conceal(cassette, report, sent)
 }

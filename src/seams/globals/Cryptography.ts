@@ -46,8 +46,11 @@ const result: Codec<any, any> = { store, revive }
 /** What a token's reader checks, and which gives nothing away. */
 const publicClaims = new Set(["iss", "aud", "exp", "nbf", "iat"])
 
+/** A text of under four characters is not looked for elsewhere, so its stand-in would disagree with its copies. */
 const secretLeaves = (key: string, value: unknown) =>
-  (typeof value === "string" || typeof value === "number") && !publicClaims.has(key) ? secret(value) : value
+  (typeof value === "string" ? value.length >= 4 : typeof value === "number") && !publicClaims.has(key)
+    ? secret(value)
+    : value
 
 /** Decrypted JSON must still parse on replay, so each of its values is a secret of its own. */
 const plaintext: Codec<any, any> = {
