@@ -135,8 +135,9 @@ export const choose = (cassette: Cassette, policy: Policy, rules: Rules, env: En
       ? value.replace(/[A-Za-z\d]{12,}/g, (run) => StandIn.make(run, reason))
       : fresh(value, reason)
     const standIn = Encodings.apply(around, parts)
-    // Base64 of a slice of bytes may come out with `+` and `/`, which would break a token that has none.
-    return /[+/=]/.test(value) ? standIn : standIn.replaceAll("+", "-").replaceAll("/", "_")
+    // Base64 that is not padded is of the dialect for URLs, even if it happens to have no `-` or `_` to show that.
+    const isForUrls = value.length % 4 !== 0 && /^[\w-]+$/.test(value)
+    return isForUrls ? standIn.replaceAll("+", "-").replaceAll("/", "_") : standIn
   }
 
   const add = (value: string, reason: Reason, standIn: string, replacement: string) => {
