@@ -66,7 +66,10 @@ export interface Source {
 export const source = (response: Response, run: Run.Run, copy: Copy): Source | undefined => {
   // An upgrade has no body, and cannot be built anew.
   const reader = response.status < 200 ? undefined : response.body?.getReader()
-  if (reader === undefined) return void copy.end()
+  if (reader === undefined) {
+    copy.end()
+    return undefined
+  }
   let hangUp: ((reason: unknown) => void) | undefined
   let hasHungUp = false
   run.begin(HangUp, undefined).answer(

@@ -6,7 +6,6 @@ import * as Value from "../cassette/Value.ts"
 import * as Message from "../kernel/Message.ts"
 import type { Made } from "../kernel/Tape.ts"
 import * as Assemble from "../recorder/Assemble.ts"
-import * as Redaction from "../redaction/Redaction.ts"
 import * as Engine from "./Engine.ts"
 import * as Report from "./Report.ts"
 import * as Verdict from "./Verdict.ts"
@@ -68,7 +67,7 @@ const judged = async (setup: Engine.Setup, cassette: Cassette.Cassette) => {
   const { tape } = played
   const error = tape ? Assemble.errorOf(tape)?.error : played.bootError
   return make(
-    Redaction.conceal(cassette, Verdict.judge(cassette, played)),
+    Verdict.judge(cassette, played),
     error,
     tape?.played.map(({ call }) => call),
     played.outcome.response
