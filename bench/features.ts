@@ -5,8 +5,9 @@ import { Mailer, Secrets } from "effect-cassette"
 import { FetchHttpClient, HttpClient } from "effect/http"
 import { KeyValueStore, PersistedQueue } from "effect/persistence"
 import { SqlClient } from "effect/sql"
+import assert from "node:assert/strict"
 import { seams } from "../examples/shop/seams.ts"
-import { assertVerdict, program, record, replay } from "../test/support/harness.ts"
+import { assertVerdict, program, record, replay, start } from "../test/support/harness.ts"
 import { serve } from "../test/support/serve.ts"
 import { sqlite } from "../test/support/sql/databases.ts"
 import { place, stores } from "../test/support/stores/layers.ts"
@@ -63,7 +64,12 @@ const growth = async (name: string, [few, many]: Array<number>, prepare: (size: 
   )
 }
 
-const keeping = (call) => async (count: number) => () => record(calling(call, count), setup)
+/** Closing writes the cassette at once, where `record` would add the recorder's wait for late work. */
+const keeping = (call) => async (count: number) => async () => {
+  const server = await start(calling(call, count), { ...setup, record: "always" })
+  assert.equal((await server.request("/")).status, 200)
+  assert.equal((await server.close()).length, 1)
+}
 const replaying = (call) => async (count: number) => {
   const app = calling(call, count)
   const { cassette } = await record(app, setup)

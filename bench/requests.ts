@@ -40,7 +40,7 @@ const plans = [
   { route: "empty route", requests: 4000, variants: ["plain", "recorded", "peer", "never", "lostRoll"] },
   { route: "one SELECT", requests: 1500, variants: ["plain", "recorded", "peer", "never", "lostRoll"] },
   { route: "failing", requests: 400, variants: ["plain", "recorded"] },
-  { route: "checkout", requests: 200, variants: ["plain", "recorded", "peer"] }
+  { route: "checkout", requests: 300, variants: ["plain", "recorded", "peer"] }
 ] as const
 
 type Samples = Record<string, Array<Record<string, number>>>
