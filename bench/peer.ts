@@ -89,8 +89,8 @@ export const record = async (live, directory: string) => {
 /** Gives a function that boots the shop and replays the last request of `tape`. */
 export const replayer = (tape: string, env) => {
   const call = flight.loadTape(tape).calls.at(-1)
-  // The queue's worker wakes inside the request, and the peer takes its look at the clock for the handler's.
-  while (call.events.at(-1).k === "now") call.events.pop()
+  // The handler reads the clock once, for its token. The peer also notes what the live driver and the worker read.
+  call.events = call.events.filter((event, at) => at === 0 || event.k === "fx")
   const layer = Shop.pipe(
     Layer.provide([
       Layer.succeedContext(services(undefined)),
