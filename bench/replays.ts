@@ -15,7 +15,7 @@ import { compare, print, quick, timed } from "./measure.ts"
 import * as Peer from "./peer.ts"
 import { environment, provider, routes } from "./shop.ts"
 
-const count = quick ? 100 : 1000
+const count = quick ? 40 : 1000
 const payments = await serve(provider)
 const env = await environment("replays", payments.url)
 const settings = Layer.merge(ConfigProvider.layer(ConfigProvider.fromEnvRecord(env)), Logger.layer([]))

@@ -48,7 +48,7 @@ type Samples = Record<string, Array<Record<string, number>>>
 /** Processes differ by a few percent however long they run, so a full run starts them several times. */
 const sample = async (runtime: string): Promise<Samples> => {
   const samples: Samples = {}
-  const [generations, warmUp, rounds, scale] = quick ? [1, 3, 3, postgres ? 0.25 : 0.05] : [3, 6, 8, 1]
+  const [generations, warmUp, rounds, scale] = quick ? [1, postgres ? 3 : 1, 3, postgres ? 0.25 : 0.05] : [3, 6, 8, 1]
   const wanted = (variant: string) =>
     !quick || runtime === Object.keys(runtimes)[0] || variant === "plain" || variant === "recorded"
   for (let generation = 0; generation < generations; generation++) {
