@@ -1,4 +1,5 @@
-import { Clock, Config, Effect, Exit, Layer, Schedule } from "effect"
+import { getRequestListener } from "@hono/node-server"
+import { Clock, Config, Effect, Exit, Layer, Random, Schedule } from "effect"
 import { App, HonoApp, Replayer } from "effect-cassette"
 import { Hono } from "hono"
 import assert from "node:assert/strict"
@@ -189,5 +190,34 @@ test("a new loop that waits for the clock comes to an end", async () => {
     )
   for (const before of [spinning(0), routes((app) => app.get("/", (c) => c.text("done")))]) {
     assertVerdict(await change(before, spinning(500)), "reproduced")
+  }
+})
+
+test("parallel branches resume in their recorded order, so each draws its own id", async () => {
+  const branch = (name) => Effect.andThen(ask(name), Random.next)
+  const app = program(Effect.all({ slow: branch("slow"), fast: branch("fast") }, { concurrency: 2 }))
+  const delayed = (name) => new Promise((resolve) => setTimeout(resolve, name === "slow" ? 200 : 1))
+  const { text, cassette, replayed } = await roundTrip(app, answering(delayed))
+  const { slow, fast } = await replayed.response.json()
+  const draws = cassette.ledger.filter(({ seam }) => seam === "random").map(({ value }) => value)
+  assert.deepEqual([{ slow, fast }, draws], [JSON.parse(text), [fast, slow]])
+})
+
+test("a fetched response is recorded after Hono's Node adapter has swapped the global Response", async () => {
+  const { Request, Response: Stock } = globalThis
+  const upstream = await serve(() => new Stock("native"))
+  getRequestListener(() => Stock.error())
+  try {
+    const app = routes((app) =>
+      app.get("/", async (c) => {
+        const response = await fetch(upstream.url)
+        return c.text(await response.text())
+      })
+    )
+    assert.equal((await roundTrip(app)).text, "native")
+  } finally {
+    await upstream.close()
+    for (const [name, value] of Object.entries({ Request, Response: Stock }))
+      Object.defineProperty(globalThis, name, { value })
   }
 })
