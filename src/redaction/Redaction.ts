@@ -9,7 +9,7 @@ import * as Rules from "./Rules.ts"
 import * as StandIn from "./StandIn.ts"
 import { Walk } from "./Walk.ts"
 
-export { conceal, withoutSecrets } from "./Replays.ts"
+export { conceal, concealText, withoutSecrets } from "./Replays.ts"
 export { problem, type Rules } from "./Rules.ts"
 
 const replace = (

@@ -131,3 +131,7 @@ export const conceal = <Report extends Quotes>(
     ...(actual && { actual: hideFields(actual) })
   }
 }
+
+/** `conceal`, for one message: a new call may hold a key from the source or from the live settings. */
+export const concealText = (cassette: Cassette, text: string): string =>
+  conceal(cassette, { differences: [], warnings: [text] }).warnings[0]!

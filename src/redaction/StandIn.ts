@@ -119,6 +119,7 @@ export const make = (value: string, reason: Reason): string => {
 
 /** Equal for two stand-ins when either would do for the other's secret. */
 export const signature = (standIn: string, reason: Reason): string => {
+  if (reason.kind === "picks") return `${standIn.split(" ").length} of ${reason.choices}`
   const pattern = standIn
     .replace(/[a-z]/g, "a")
     .replace(/[A-Z]/g, "A")
@@ -129,7 +130,6 @@ export const signature = (standIn: string, reason: Reason): string => {
     : isPassword(standIn, reason)
       ? Array.from(pattern).toSorted().join("")
       : `${prefix.exec(standIn)?.[0]} ${/^(?:\d{4,}|[\da-f-]{16,})$/.test(standIn)} ${pattern.replace(/\w/g, "a")}`
-  if (reason.kind === "picks") return `${standIn.split(" ").length} of ${reason.choices}`
   return `${reason.rule} ${standIn.length} ${reason.kind === "bytes" ? "" : layout}`
 }
 

@@ -70,10 +70,6 @@ interface Open {
 const keyOf = ({ call }: Miss) => Json.canonical([call.seam, call.op, call.args ?? null])
 const refuse = (message: string) => new Document.Refused({ message })
 
-/** A new call may hold a key that is in the app's source, or in the live layer's settings. */
-const concealed = (cassette: Cassette, text: string) =>
-  Redaction.conceal(cassette, { differences: [], warnings: [text] }).warnings[0]!
-
 /** One replay, in which new calls get what answers there are, up to the first that has none. */
 const pass = async (setup: Engine.Setup, cassette: Cassette, options: Options, bootNeeds: Set<string>) => {
   const supplied: Array<readonly [Part, Answers.Supplied]> = []
@@ -104,7 +100,7 @@ const ask = async ({ part, tape, miss }: Open, cassette: Cassette, options: Opti
     similar && `It seems to replace: ${Format.call(similar)}`,
     options.live && "It may write, so the live layer is asked only with --force."
   ]
-  const message = concealed(cassette, lines.filter(Boolean).join("\n"))
+  const message = Redaction.concealText(cassette, lines.filter(Boolean).join("\n"))
   const answer = await options.answer?.({ call, similar, message })
   if (answer === "same" && similar) {
     return entries.map((entry): Entry => (entry === similar ? { ...similar, ...call, source: "user" } : entry))
@@ -164,7 +160,9 @@ const mend = async (setup: Engine.Setup, original: Cassette, options: Options): 
     for (const [part, entry] of added) {
       const failure = entry && liveFailure(entry, options)
       if (failure)
-        throw refuse(concealed(cassette, `The live service failed to answer ${Format.call(entry)}\n${failure}`))
+        throw refuse(
+          Redaction.concealText(cassette, `The live service failed to answer ${Format.call(entry)}\n${failure}`)
+        )
       append(part, entry)
     }
     if (added.length > 0) continue

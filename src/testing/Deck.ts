@@ -132,7 +132,7 @@ export class Playing extends Tape {
     const maySend = ({ call, bypassed }: Miss) => {
       if (!bypassed && (!wants(call) || Withheld.isLocked(this, call, isReplaced))) return false
       if (!Withheld.holdsStandIn(this, call, old, options.redact)) return true
-      const [told] = Redaction.conceal(old, { differences: [], warnings: [Summary.call(call)] }).warnings
+      const told = Redaction.concealText(old, Summary.call(call))
       this.refusal ??=
         `${told} was not sent. It holds a stand-in for a secret, from a call that was replayed, and the real service ` +
         "would not know it. Record the whole test again with CASSETTE_MODE=record, and unlock that call if it is locked."

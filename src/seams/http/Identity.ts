@@ -23,31 +23,23 @@ const has = (names: ReadonlyArray<string> | undefined, name: string) =>
 // Runtimes add a charset of their own, and choose a boundary.
 const mediaType = (type: string) => type.toLowerCase().replace(/;\s*(charset=utf-8|boundary=.*)/g, "")
 
-const headersOf = (headers: Json.JsonObject, match: Match): Json.Json => {
-  const compared = {}
-  for (const [name, value] of Object.entries(headers)) {
-    if (has(match.ignoreHeaders, name) || !(has(match.compareHeaders, name) ?? !volatile.test(name))) continue
-    const isSigned = name === "authorization" && typeof value === "string"
-    Json.put(
-      compared,
-      name,
-      name === "content-type" ? mediaType(value as string) : isSigned ? value.replace(signed, "$1") : value
-    )
-  }
-  return compared
-}
+const headersOf = (headers: Json.JsonObject, match: Match): Json.Json =>
+  Object.fromEntries(
+    Object.entries(headers).flatMap(([name, value]) => {
+      if (has(match.ignoreHeaders, name) || !(has(match.compareHeaders, name) ?? !volatile.test(name))) return []
+      if (name === "content-type") return [[name, mediaType(value as string)]]
+      return [[name, name === "authorization" && typeof value === "string" ? value.replace(signed, "$1") : value]]
+    })
+  )
 
 /** The order of keys is free, and the order of one key's values is not. */
-const fields = (pairs: Iterable<readonly [string, Json.Json]>, ignored?: ReadonlyArray<string>): Json.Json => {
-  const found: Record<string, any> = {}
-  for (const [key, value] of pairs) {
-    if (ignored?.includes(key)) continue
-    if (!Object.hasOwn(found, key)) Json.put(found, key, value)
-    else if (Array.isArray(found[key])) found[key].push(value)
-    else Json.put(found, key, [found[key], value])
-  }
-  return found
-}
+const fields = (pairs: Iterable<readonly [string, Json.Json]>, ignored?: ReadonlyArray<string>): Json.Json =>
+  Object.fromEntries(
+    Array.from(
+      Map.groupBy(pairs, ([key]) => key),
+      ([key, same]) => [key, same.length === 1 ? same[0]![1] : same.map(([, value]) => value)] as const
+    ).filter(([key]) => !ignored?.includes(key))
+  )
 
 const field = ({ name, value, filename, type, size, digest }: Json.JsonObject) =>
   [name as string, value ?? ({ filename, type: mediaType(type as string), size, digest } as Json.Json)] as const
@@ -81,7 +73,7 @@ export const identify = (args: Json.Json, match: Match): Json.Json => {
   return {
     method,
     url: parsed?.host ? parsed.origin + parsed.pathname : url,
-    query: parsed?.search ? fields(parsed.searchParams, match.ignoreQuery) : {},
+    query: fields(parsed?.searchParams ?? [], match.ignoreQuery),
     headers: headersOf(headers, match),
     ...(kind && { [kind]: without(content!, match.ignorePaths?.map(JsonPath.parse) ?? []) })
   }
