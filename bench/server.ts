@@ -7,7 +7,8 @@ import { seams } from "../examples/shop/seams.ts"
 import { serve } from "../test/support/serve.ts"
 
 let mails = 0
-const send = () => Effect.sync(() => ({ messageId: `${++mails}`, accepted: [], rejected: [] }))
+let onMail = () => {}
+const send = () => Effect.sync(() => (mails++, onMail(), { messageId: `${mails}`, accepted: [], rejected: [] }))
 const live = Layer.merge(Live, Layer.succeed(Mailer.Mailer, { send }))
 
 const recorded = (options?: Recorder.Options) =>
@@ -24,7 +25,7 @@ const variants = {
 const app = await serve((await variants[process.argv[2]]()).fetch)
 const control = await serve(async (request) => {
   const wanted = Number(new URL(request.url).searchParams.get("mails"))
-  while (mails < wanted) await new Promise((wake) => setTimeout(wake, 5))
+  if (mails < wanted) await new Promise<void>((wake) => (onMail = () => void (mails >= wanted && wake())))
   const { user, system } = process.cpuUsage()
   return Response.json({ cpu: user + system })
 })
