@@ -2,8 +2,7 @@
  * Reads the body of a `Request` or `Response` through a call, as far as the app reads it and no further.
  * The message keeps its identity and its native body: only its prototype changes, which costs far less than a clone.
  */
-import type * as Cassette from "../cassette/Cassette.ts"
-import * as Json from "../cassette/Json.ts"
+import * as Head from "./Head.ts"
 import { once } from "./Once.ts"
 import type { Operation } from "./Operation.ts"
 import * as Perform from "./Perform.ts"
@@ -16,6 +15,8 @@ interface Tap {
   readonly open: () => Run.Call<any, any>
   /** The prototype that the tap stands in front of. */
   readonly stock: object
+  /** Clones a played request, whose native `clone` would read the original's call. */
+  readonly copy: ((open: () => Run.Call<any, any>) => Request) | undefined
   stream?: ReadableStream<Uint8Array<ArrayBuffer>> | null
   used?: boolean
   /** `stream` is this response's share of a body that was cloned. */
@@ -27,8 +28,8 @@ type Tapped = Message & { [TapKey]: Tap }
 
 const Clone: Operation<string> = { seam: "body", name: "clone", role: "optional" }
 
-// Hono's Node adapter swaps these globals for look-alikes.
-const { Request: NativeRequest, Response: NativeResponse } = globalThis
+// Hono's Node adapter swaps this global for a look-alike.
+const NativeResponse = Response
 const decoder = new TextDecoder()
 
 const stock = <K extends keyof Message>(message: Tapped, key: K): Message[K] =>
@@ -63,7 +64,11 @@ const reparse = async (message: Tapped) => {
 }
 
 /** Pulls one chunk through `open()` for each that is asked of it. */
-const pullThrough = (open: () => Run.Call<any, any>, source: () => ReadableStream<Uint8Array>, onUse?: () => void) => {
+export const pullThrough = (
+  open: () => Run.Call<any, any>,
+  source: () => ReadableStream<Uint8Array>,
+  onUse?: () => void
+): ReadableStream<Uint8Array<ArrayBuffer>> => {
   let call: Run.Call<any, any> | undefined
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined
   let cancelled = false
@@ -141,11 +146,10 @@ const readers = {
       const [kept, given] = this.body?.tee() ?? [null, null]
       Object.assign(own, { stream: kept, teed: kept !== null })
       const { status, statusText, url, redirected } = this
-      return build({ status, statusText, url, redirected, headers: headersOf(this.headers) }, given)
+      return Head.build({ status, statusText, url, redirected, headers: Head.headersOf(this.headers) }, given)
     }
     const open = once(() => run.begin(Clone, this.url))
-    if (!run.offline) return tap((stock(this, "clone") as () => Message).call(this), run, open)
-    return request({ method: this.method, url: this.url, headers: headersOf(this.headers) }, run, open)
+    return own.copy?.(open) ?? tap((stock(this, "clone") as () => Message).call(this), run, open)
   }
 }
 
@@ -165,9 +169,14 @@ export const shadowing = (overrides: object): ((target: object) => object) => {
 const shadowReaders = shadowing(readers)
 
 /** `open` gives the call that the body belongs to. It is asked when the app first reads. */
-export const tap = <M extends Message>(message: M, run: Run.Run, open: () => Run.Call<any, any>): M => {
+export const tap = <M extends Message>(
+  message: M,
+  run: Run.Run,
+  open: () => Run.Call<any, any>,
+  copy?: Tap["copy"]
+): M => {
   if (isTapped(message)) return message
-  ;(message as Message as Tapped)[TapKey] = { run, open, stock: shadowReaders(message) }
+  ;(message as Message as Tapped)[TapKey] = { run, open, copy, stock: shadowReaders(message) }
   return message
 }
 
@@ -184,65 +193,4 @@ export const nativeBody = (message: Message): { body: Message["body"]; used: boo
 export const peek = (message: Message): Message["body"] =>
   nativeBody(message).seen ? null : (stock(message as Tapped, "clone") as () => Message).call(message).body
 
-export const hasBody = (method: string): boolean => method !== "GET" && method !== "HEAD"
-
-/** `$` is a valid name, and would make the headers look like a tagged value. */
-const dollar = "[$]"
-
-export const headersOf = (headers: Headers): Cassette.Headers => {
-  const stored: Record<string, string | Array<string>> = {}
-  headers.forEach((value, name) =>
-    Json.put(stored, name === "$" ? dollar : name, name === "set-cookie" ? headers.getSetCookie() : value)
-  )
-  return stored
-}
-
-export const toHeaders = (headers: Cassette.Headers): Array<[string, string]> =>
-  Object.entries(headers).flatMap(([name, values]) =>
-    [values].flat().map((value): [string, string] => [name === dollar ? "$" : name, value])
-  )
-
-// Code that hands a message to the runtime reads its native body, so on replay that too comes from the tape.
-const played = (open: () => Run.Call<any, any>) => pullThrough(open, () => new ReadableStream())
-
-/** A recorded request, whose body is played from `open()`. */
-export const request = (
-  head: Pick<Cassette.RequestInput, "method" | "url" | "headers" | "bodiless">,
-  run: Run.Run,
-  open: () => Run.Call<any, any>
-): Request => {
-  const { method, url } = head
-  const headers = toHeaders(head.headers)
-  if (!hasBody(method) || head.bodiless) return new NativeRequest(url, { method, headers })
-  return tap(new NativeRequest(url, { method, headers, body: played(open), duplex: "half" } as RequestInit), run, open)
-}
-
-export interface ResponseHead extends Pick<Cassette.Response, "status" | "headers"> {
-  readonly statusText?: string | undefined
-  readonly url?: string | undefined
-  readonly redirected?: boolean | undefined
-  /** Why the live client failed with this response, as one that filters statuses does. */
-  readonly rejected?: unknown
-  /** The live client handed the body over as it came, without decoding it. */
-  readonly compressed?: boolean | undefined
-}
-
-export const isBodiless = (status: number): boolean => status === 204 || status === 205 || status === 304
-
-/** A response as `fetch` gives it, with what the constructor leaves out or refuses, such as the status 999. */
-export const build = (head: ResponseHead, body: ReadableStream<Uint8Array> | null): Response => {
-  const { status, statusText = "", url = "", redirected = false, rejected } = head
-  const isValid = status >= 200 && status <= 599
-  const init = { status: isValid ? status : 599, headers: toHeaders(head.headers) }
-  return Object.defineProperties(new NativeResponse(isBodiless(status) ? null : body, init), {
-    url: { value: url },
-    redirected: { value: redirected },
-    statusText: { value: statusText },
-    ...(!isValid && { status: { value: status } }),
-    ...(rejected !== undefined && { rejected: { value: rejected } })
-  })
-}
-
-/** A recorded response, whose body is played from `open()`. Without `open` it has no body. */
-export const response = (head: ResponseHead, run: Run.Run, open?: () => Run.Call<any, any>): Response =>
-  open && !isBodiless(head.status) ? tap(build(head, played(open)), run, open) : build(head, null)
+export { build, hasBody, headersOf, isBodiless, type ResponseHead, toHeaders } from "./Head.ts"

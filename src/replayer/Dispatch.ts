@@ -4,7 +4,7 @@ import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Value from "../cassette/Value.ts"
 import type { Fetch } from "../kernel/App.ts"
-import * as Message from "../kernel/Message.ts"
+import * as Played from "../kernel/Played.ts"
 import { lost } from "../kernel/Operation.ts"
 import * as Run from "../kernel/Run.ts"
 import type { Tape } from "../kernel/Tape.ts"
@@ -24,7 +24,7 @@ export interface Dispatched {
 const maxGrowth = 8 * 1024 * 1024
 
 export const toRequest = (input: Cassette.RequestInput, run: Tape): Request => {
-  const request = Message.request(input, run, Inbound.openBody(run))
+  const request = Played.request(input, run, Inbound.openBody(run))
   Inbound.watch(request, run)
   return Uploads.guard(request, run)
 }

@@ -6,7 +6,7 @@ import type { Cassette, RequestInput } from "../cassette/Cassette.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as App from "../kernel/App.ts"
 import { Ledger, unlimited } from "../kernel/Ledger.ts"
-import * as Message from "../kernel/Message.ts"
+import * as Head from "../kernel/Head.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Assemble from "../recorder/Assemble.ts"
 import * as Recorder from "../recorder/Recorder.ts"
@@ -31,7 +31,7 @@ export interface Options {
 const lingerMs = 5000
 
 const toRequest = ({ method, url, headers, body }: RequestInput, given: Options["headers"] = {}) => {
-  const all = new Headers(Message.toHeaders(headers))
+  const all = new Headers(Head.toHeaders(headers))
   for (const [name, value] of Object.entries(given)) all.set(name, value)
   return new Request(url, { method, headers: all, body: Body.is(body?.data) ? Body.decode(body.data) : null })
 }

@@ -3,7 +3,7 @@ import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
 import * as Value from "../cassette/Value.ts"
-import * as Message from "../kernel/Message.ts"
+import * as Head from "../kernel/Head.ts"
 import type { Made } from "../kernel/Tape.ts"
 import * as Assemble from "../recorder/Assemble.ts"
 import * as Engine from "./Engine.ts"
@@ -47,7 +47,7 @@ export const make = (
 }
 
 const toResponse = ({ status, headers, body }: Cassette.Response) =>
-  new Response(Message.isBodiless(status) ? null : Body.decode(body), { status, headers: Message.toHeaders(headers) })
+  new Response(Head.isBodiless(status) ? null : Body.decode(body), { status, headers: Head.toHeaders(headers) })
 
 /** Why a readable cassette cannot be run through an app, if it cannot. */
 export const refusal = (cassette: Cassette.Cassette): string | undefined =>

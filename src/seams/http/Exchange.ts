@@ -3,9 +3,11 @@ import * as Exit from "effect/Exit"
 import type * as Cassette from "../../cassette/Cassette.ts"
 import type * as Json from "../../cassette/Json.ts"
 import * as Value from "../../cassette/Value.ts"
+import * as Head from "../../kernel/Head.ts"
 import * as Message from "../../kernel/Message.ts"
 import type { Operation } from "../../kernel/Operation.ts"
 import type * as Perform from "../../kernel/Perform.ts"
+import * as Played from "../../kernel/Played.ts"
 import * as Run from "../../kernel/Run.ts"
 import * as Stock from "../../kernel/Stock.ts"
 import { Tape } from "../../kernel/Tape.ts"
@@ -26,7 +28,7 @@ const storedUrl = (url: string) => URL.parse(url)?.href.split("#")[0] ?? url
 
 const storedHeaders = ({ headers, payload: { type } }: Sent): Cassette.Headers => {
   try {
-    return { ...(type && { "content-type": type }), ...Message.headersOf(new Headers(headers)) }
+    return { ...(type && { "content-type": type }), ...Head.headersOf(new Headers(headers)) }
   } catch {
     // The call is rejected for the same reason.
     return {}
@@ -38,7 +40,7 @@ const isRedirect = (status: number) => [301, 302, 303, 307, 308].includes(status
 // Only Bun lets the app change the headers of a fetched response.
 const headersAreMutable = Stock.runtime.startsWith("bun")
 
-export const Request: Operation<Sent, Response | Message.ResponseHead> = {
+export const Request: Operation<Sent, Response | Head.ResponseHead> = {
   seam: "http",
   name: "request",
   identify: Identity.identify,
@@ -49,14 +51,14 @@ export const Request: Operation<Sent, Response | Message.ResponseHead> = {
       return { method: sent.method.toUpperCase(), url: storedUrl(sent.url), headers, ...body } as Json.Json
     }),
   value: {
-    store(response: Response & Pick<Message.ResponseHead, "rejected" | "compressed">, sent) {
+    store(response: Response & Pick<Head.ResponseHead, "rejected" | "compressed">, sent) {
       const headers = headersAreMutable ? new Headers(response.headers) : undefined
       return Value.later(() => {
         const { status, statusText, url, redirected, rejected, compressed } = response
         return {
           status,
           ...(statusText && { statusText }),
-          headers: Message.headersOf(headers ?? response.headers),
+          headers: Head.headersOf(headers ?? response.headers),
           ...(url && url !== storedUrl(sent.url) && { url }),
           ...((redirected || isRedirect(status)) && { redirected }),
           ...(rejected !== undefined && { rejected }),
@@ -69,7 +71,7 @@ export const Request: Operation<Sent, Response | Message.ResponseHead> = {
 }
 
 /** The request that `fetch` would make next. */
-const nextHop = (sent: Sent, head: Message.ResponseHead, run: Run.Run): Sent | undefined => {
+const nextHop = (sent: Sent, head: Head.ResponseHead, run: Run.Run): Sent | undefined => {
   const {
     status,
     redirected,
@@ -104,7 +106,7 @@ export const ask =
   (live, deliver) => {
     let cancel: Run.Cancel
     const start = (sent: Sent, hops: number) => {
-      const call = run.begin<Sent, Response | Message.ResponseHead, E>(Request, sent)
+      const call = run.begin<Sent, Response | Head.ResponseHead, E>(Request, sent)
       const unasked: typeof live = (done) =>
         done(Exit.die(new TypeError(`The redirect to ${sent.url} is not recorded.`)))
       cancel = call.answer(hops === 0 ? live : unasked, (exit) => {
@@ -123,7 +125,7 @@ export const ask =
         if (next)
           return deliver(Exit.fail(new TypeError("fetch failed", { cause: new Error("unexpected redirect") }) as E))
         const open = sent.method.toUpperCase() === "HEAD" ? undefined : () => call
-        deliver(Exit.succeed(Message.response(hops > 0 ? { ...head, redirected: true } : head, run, open)))
+        deliver(Exit.succeed(Played.response(hops > 0 ? { ...head, redirected: true } : head, run, open)))
       })
     }
 
