@@ -31,8 +31,9 @@ const alphabets = [
   without(digits + upper + lower, /[0IOl]/g)
 ]
 
+/** In one piece: text that is joined a character at a time is slow to look up. */
 const spell = (numbers: ReadonlyArray<number>, alphabet: string, index: (number: number, size: number) => number) =>
-  numbers.reduce((text, number) => text + alphabet[index(number, alphabet.length)], "")
+  numbers.map((number) => alphabet[index(number, alphabet.length)]).join("")
 const remainder = (number: number, size: number) => number % size
 const highBits = (byte: number, size: number) => (byte * size) >> 8
 
@@ -66,9 +67,26 @@ export const derived = (value: string, { rule, kind, choices }: Reason): Array<s
   ]
 }
 
-/** Where two computations give one text for a draw, they must for its stand-in: the cassette does not say which ran. */
-export const agree = (texts: ReadonlyArray<string>, standIns: ReadonlyArray<string>): boolean =>
-  texts.every((text, index) => standIns[texts.indexOf(text)] === standIns[index])
+/** What each derived text becomes. */
+export type Pairs = ReadonlyMap<string, string>
+
+/**
+ * Pairs what a draw gives with what a stand-in gives. Where two computations give one text for the draw, they must
+ * for the stand-in, because the cassette does not say which ran. Otherwise the two do not agree.
+ */
+export const pair = (
+  texts: ReadonlyArray<string>,
+  standIns: ReadonlyArray<string>
+): { readonly pairs: Pairs; readonly agree: boolean } => {
+  const pairs = new Map<string, string>()
+  let agree = true
+  texts.forEach((text, index) => {
+    const earlier = pairs.get(text)
+    if (earlier === undefined) pairs.set(text, standIns[index]!)
+    else agree &&= earlier === standIns[index]
+  })
+  return { pairs, agree }
+}
 
 /** How many numbers from 0 an entry drew one of. */
 const choicesOf = ({ seam, op, args, value }: Entry) => {

@@ -2,6 +2,7 @@
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Bodies from "./Bodies.ts"
+import type { Env } from "./Collection.ts"
 import { Dictionary } from "./Dictionary.ts"
 import * as Encodings from "./Encodings.ts"
 import * as Replacements from "./Replacements.ts"
@@ -12,12 +13,7 @@ import { Walk } from "./Walk.ts"
 export { conceal, concealText, withoutSecrets } from "./Replays.ts"
 export { problem, type Rules } from "./Rules.ts"
 
-const replace = (
-  cassette: Cassette.Cassette,
-  rules: Rules.Rules,
-  env: Replacements.Env,
-  previous?: Cassette.Cassette
-) => {
+const replace = (cassette: Cassette.Cassette, rules: Rules.Rules, env: Env, previous?: Cassette.Cassette) => {
   const policy = Rules.policy(rules)
   const { known, echo, search } = Replacements.choose(cassette, policy, rules, env, previous)
   const safe = (text: string) =>
@@ -52,7 +48,7 @@ const keyOf = ({ at, mark }: Cassette.Redaction) => `${at} ${mark}`
 export const redact = (
   cassette: Cassette.Cassette,
   rules: Rules.Rules = {},
-  env: Replacements.Env = {},
+  env: Env = {},
   previous?: Cassette.Cassette
 ): Cassette.Cassette => {
   const { redacted, places } = replace(cassette, rules, env, previous)
@@ -73,7 +69,7 @@ export const redact = (
 export const scan = (
   cassette: Cassette.Cassette,
   rules: Rules.Rules = {},
-  env: Replacements.Env = {}
+  env: Env = {}
 ): Array<Cassette.Redaction> => {
   const { secret = [], drop = [], mask = [], hash = [], allow } = rules
   const marks = new Set(cassette.redactions.map(({ mark }) => mark))
@@ -88,7 +84,7 @@ export const scan = (
 export const describe = ({ at, by, rule }: Cassette.Redaction): string => `${at} (by the ${by} ${JSON.stringify(rule)})`
 
 /** Gives each variable of the rule `restore` its value from `env`. The result is for playing, never for storing. */
-export const restore = (cassette: Cassette.Cassette, env: Replacements.Env): Cassette.Cassette => {
+export const restore = (cassette: Cassette.Cassette, env: Env): Cassette.Cassette => {
   const dictionary = new Dictionary()
   for (const reason of cassette.redactions) {
     const [value, real] = [`<${reason.rule}>`, env[reason.rule]]

@@ -8,7 +8,7 @@ import type { Reason } from "./Rules.ts"
 export const keyPrefix: RegExp =
   /[srp]k_(?:live|test)_|whsec_|sk-(?:proj-|ant-(?:api\d\d-)?)?|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|npm_|hf_|gsk_|shpat_|SG\.|ya29\.|AIza|A[KS]IA/
 
-export const luhnSum = (digits: string): number =>
+const luhnSum = (digits: string) =>
   Array.from(digits)
     .toReversed()
     .reduce(

@@ -5,6 +5,9 @@ import { fromBinary, toBinary } from "./Encodings.ts"
 import type { Reason } from "./Rules.ts"
 import * as Shapes from "./Shapes.ts"
 
+/** What the rule `mask` leaves, and a report shows of a real secret. */
+export const masked = "[REDACTED]"
+
 const [digits, lower, upper] = ["0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
 const classes: ReadonlyArray<readonly [RegExp, string]> = [
   [/\d/, digits],
