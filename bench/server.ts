@@ -25,7 +25,7 @@ const variants = {
 const app = await serve((await variants[process.argv[2]]()).fetch)
 const control = await serve(async (request) => {
   const wanted = Number(new URL(request.url).searchParams.get("mails"))
-  if (mails < wanted) await new Promise<void>((wake) => (onMail = () => void (mails >= wanted && wake())))
+  if (mails < wanted) await new Promise<void>((wake) => (onMail = () => (mails < wanted ? undefined : wake())))
   const { user, system } = process.cpuUsage()
   return Response.json({ cpu: user + system })
 })

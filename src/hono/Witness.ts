@@ -51,10 +51,15 @@ class Witness implements Run.Framework {
   }
 }
 
+/** A handler goes through the getters many times, mostly in a row. */
+let introduced: Context | undefined
+
 const introduce = (context: Context) => {
+  if (context === introduced) return
   const run = Run.current()
-  if (run) run.framework ??= new Witness(context)
-  return run
+  if (run === undefined) return
+  run.framework ??= new Witness(context)
+  introduced = context
 }
 
 const noticingStreams =
@@ -92,8 +97,9 @@ export const install: () => void = once(() => {
     const takesStreams = name === "body" || name === "newResponse"
     Object.defineProperty(prototype, name, {
       get(this: Context) {
-        const run = introduce(this)
-        return run && takesStreams ? noticingStreams(run, getter.call(this)) : getter.call(this)
+        introduce(this)
+        const run = takesStreams && Run.current()
+        return run ? noticingStreams(run, getter.call(this)) : getter.call(this)
       }
     })
   }

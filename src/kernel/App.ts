@@ -40,8 +40,15 @@ export const make = (fetch: Fetch): Effect.Effect<App["Service"]> =>
   Hook.useSync((hook) => ({ fetch: hook ? hook.fetch(fetch) : fetch }))
 
 /** The services for the app's runs. */
-export const services = <R>(): Effect.Effect<Context.Context<R>, never, R> =>
-  Effect.map(Effect.context<R>(), (context) => (Context.get(context, Hook) ? Telemetry.isolate(context) : context))
+export const services = <R>(): Effect.Effect<Context.Context<R>, never, R> => Effect.map(Effect.context<R>(), forRuns)
+
+const forRuns = <R>(context: Context.Context<R>) => (Context.get(context, Hook) ? Telemetry.isolate(context) : context)
+
+/** Gives `effect` the services for runs of `context`, over those of its caller, which are mostly the same ones. */
+export const provide = <A, E, R>(effect: Effect.Effect<A, E, R>, context: Context.Context<R>): Effect.Effect<A, E> =>
+  Effect.updateContext(effect, (outer: Context.Context<never>) =>
+    outer === context ? forRuns(context) : Context.merge(outer, forRuns(context))
+  )
 
 export type Runner<R> = <A, E>(
   effect: Effect.Effect<A, E, R>,
@@ -77,9 +84,9 @@ export const task = <I = void, A = void, E = never, R = never>(
   name: string | Task<I>,
   handler: (input: I) => Effect.Effect<A, E, R>
 ): Effect.Effect<(input: I) => Effect.Effect<A, E>, never, R> =>
-  Effect.map(services<R>(), (context) => {
+  Effect.map(Effect.context<R>(), (context) => {
     const work = (input: I) =>
-      Effect.provideContext(
+      provide(
         Effect.suspend(() => handler(input)),
         context
       )
@@ -96,9 +103,12 @@ export const task = <I = void, A = void, E = never, R = never>(
 /** Runs `effect` on a fiber that belongs to `run`, or to no run. Interruption passes through. */
 export const inRun = <A, E, R>(run: Run.Run | undefined, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.withFiber((parent) => {
-    const fork = () => Effect.runForkWith(parent.context as Context.Context<R>)(effect)
-    const fiber = run ? Run.within(run, fork) : Run.unrecorded(fork)
-    return Effect.onInterrupt(Fiber.join(fiber), () => Fiber.interrupt(fiber))
+    const fork = Effect.runForkWith(parent.context as Context.Context<R>)
+    const fiber = run ? Run.within(run, fork, effect) : Run.unrecorded(fork, effect)
+    return (
+      fiber.pollUnsafe() ??
+      Effect.onExitPrimitive(Fiber.join(fiber), () => (fiber.pollUnsafe() ? undefined : Fiber.interrupt(fiber)))
+    )
   })
 
 /** The boot's ledger. It stays closed, and costs nothing, unless a recorder opens it. */

@@ -3,30 +3,68 @@
  * depends on nothing but the order of its answers, which a tape can repeat.
  */
 import * as Exit from "effect/Exit"
+import { AsyncLocalStorage } from "node:async_hooks"
 import * as Run from "./Run.ts"
 import * as Stock from "./Stock.ts"
 
 /** A spinning fiber may hold an answer back for this many turns. */
 const maxWait = 64
 
-// Counts macrotasks, with one immediate for all runs. Once it has moved on, earlier microtasks have drained.
+// One immediate serves all runs. Once it has come, the microtasks of the turn before have drained.
 let turn = 0
-let ticking = false
-const tick = () => {
-  turn++
-  ticking = false
-}
+let isTurning = false
+let holding: Array<Gate> = []
+
+/** That immediate must not carry one request's context into the others. */
+const outsideRequests = AsyncLocalStorage.snapshot()
+
 const thisTurn = () => {
-  if (!ticking) Stock.immediately(tick)
-  ticking = true
+  if (!isTurning) outsideRequests(Stock.immediately, nextTurn)
+  isTurning = true
   return turn
 }
 
-/** One answer on its way through the gate. */
-export interface Passage {
-  /** When it was handed over. Synchronous answers have no order. */
-  settle(exit: Exit.Exit<any, any>, cancelled: boolean, order: number | undefined, step: number | undefined): void
+const nextTurn = () => {
+  const gates = holding
+  holding = []
+  isTurning = false
+  turn++
+  for (const gate of gates) {
+    try {
+      gate.releaseNext()
+    } catch (error) {
+      // A timer's callback threw. That stays uncaught, and the other runs still get their answers.
+      Stock.immediately(() => {
+        throw error
+      })
+    }
+  }
 }
+
+/** One answer on its way through the gate. */
+export class Passage<A = any, E = any> {
+  exit: Exit.Exit<A, E> | undefined
+  cancelled = false
+  /** When it was handed over. Synchronous answers have no order. */
+  order: number | undefined
+  step: number | undefined
+  /** In the first state, the live work is on the stack, and what it gives is a synchronous answer. */
+  state: "calling" | "waiting" | "settled" = "calling"
+  readonly deliver: Run.Deliver<A, E>
+  /** Hears of the answer just before the app does. */
+  readonly witness: Witness | undefined
+
+  constructor(deliver: Run.Deliver<A, E>, witness?: Witness) {
+    this.deliver = deliver
+    this.witness = witness
+  }
+}
+
+export interface Witness {
+  settle(passage: Passage): void
+}
+
+const nothingToCancel = () => {}
 
 export class Gate {
   /** The order of the latest answer. */
@@ -35,7 +73,9 @@ export class Gate {
   /** Called when the last waiting task has run. */
   onDrained: (() => void) | undefined
 
-  #held: Array<(step: number | undefined) => void> | undefined
+  #held: Array<Passage> | undefined
+  #next = 0
+  #waited = 0
   #inFlight = 0
   #steps = 0
   #activeIn = -1
@@ -51,61 +91,73 @@ export class Gate {
     })
   }
 
-  pass<A, E>(live: Run.Live<A, E>, passage: Passage, deliver: Run.Deliver<A, E>): Run.Cancel {
-    let exit: Exit.Exit<A, E> | undefined
-    let synchronous = true
-    let cancelled = false
-    let settled = false
-
-    const settle = (order?: number, step?: number) => {
-      settled = true
-      this.#inFlight--
-      if (this.#inFlight > 0 && order !== undefined) this.#activeIn = thisTurn()
-      passage.settle(exit!, cancelled, order, step)
-      deliver(exit!)
-    }
-    const release = (step: number | undefined) => {
-      if (!settled) settle(++this.order, step)
-    }
-
+  pass<A, E>(live: Run.Live<A, E>, passage: Passage<A, E>): Run.Cancel {
     this.#inFlight++
-    const stop = Run.unrecorded(live, (result) => {
-      if (exit !== undefined) return
-      exit = result
-      if (!synchronous) this.#arrive(release)
+    const stop = Run.unrecorded(live, (exit) => {
+      if (passage.exit !== undefined) return
+      passage.exit = exit
+      if (passage.state === "waiting") this.#arrive(passage)
     })
-    synchronous = false
-    if (exit !== undefined) settle()
-    else this.#activeIn = thisTurn()
-
-    return () => {
-      if (settled || cancelled) return
-      cancelled = true
-      if (exit === undefined && stop) {
-        synchronous = true
-        Run.unrecorded(stop)
-        synchronous = false
-        this.#activeIn = thisTurn()
-        if (exit === undefined) return
-      }
-      exit = Exit.interrupt()
-      settle()
+    if (passage.exit !== undefined) {
+      this.#settle(passage)
+      return nothingToCancel
     }
+    passage.state = "waiting"
+    this.#activeIn = thisTurn()
+    return () => this.#cancel(passage, stop)
   }
 
-  #arrive(release: (step: number | undefined) => void) {
-    if (this.#held !== undefined) this.#held.push(release)
-    else if (this.tasks === 0 && this.#activeIn < turn) release(undefined)
-    else this.#pump((this.#held = [release]), 0, 0)
+  /** Its turn has come. */
+  releaseNext(): void {
+    if (this.tasks > 0 && this.#waited++ < maxWait) return this.#awaitTurn()
+    const held = this.#held!
+    const passage = held[this.#next++]!
+    this.#waited = 0
+    if (this.#next < held.length) this.#awaitTurn()
+    else this.#held = undefined
+    this.#activeIn = thisTurn()
+    if (passage.state === "settled") return
+    if (this.tasks > 0) passage.step = this.#steps
+    this.#release(passage)
   }
 
-  #pump(held: Array<(step: number | undefined) => void>, next: number, waited: number) {
-    Stock.immediately(() => {
-      if (this.tasks > 0 && waited < maxWait) return this.#pump(held, next, waited + 1)
-      if (next + 1 < held.length) this.#pump(held, next + 1, 0)
-      else this.#held = undefined
+  #cancel(passage: Passage, stop: Run.Cancel | void) {
+    if (passage.state === "settled" || passage.cancelled) return
+    passage.cancelled = true
+    if (passage.exit === undefined && stop) {
+      passage.state = "calling"
+      stop()
+      passage.state = "waiting"
       this.#activeIn = thisTurn()
-      held[next]!(this.tasks > 0 ? this.#steps : undefined)
-    })
+      if (passage.exit === undefined) return
+    }
+    passage.exit = Exit.interrupt()
+    this.#settle(passage)
+  }
+
+  #arrive(passage: Passage) {
+    if (this.#held !== undefined) return void this.#held.push(passage)
+    if (this.tasks === 0 && this.#activeIn < turn) return this.#release(passage)
+    this.#held = [passage]
+    this.#next = 0
+    this.#awaitTurn()
+  }
+
+  #awaitTurn() {
+    holding.push(this)
+    thisTurn()
+  }
+
+  #release(passage: Passage) {
+    passage.order = ++this.order
+    if (this.#inFlight > 1) this.#activeIn = thisTurn()
+    this.#settle(passage)
+  }
+
+  #settle(passage: Passage) {
+    passage.state = "settled"
+    this.#inFlight--
+    passage.witness?.settle(passage)
+    passage.deliver(passage.exit!)
   }
 }

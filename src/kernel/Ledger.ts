@@ -2,11 +2,12 @@
 import * as Exit from "effect/Exit"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Value from "../cassette/Value.ts"
-import { Gate } from "./Gate.ts"
+import { Gate, Passage } from "./Gate.ts"
 import { Line, round } from "./Line.ts"
-import type { Gauge, Operation, Reading } from "./Operation.ts"
+import type { Gauge, Operation } from "./Operation.ts"
 import * as Run from "./Run.ts"
 import { graceMillis } from "./Sequencer.ts"
+import { Series } from "./Series.ts"
 import * as Snapshot from "./Snapshot.ts"
 import * as Stock from "./Stock.ts"
 
@@ -29,12 +30,6 @@ export const tail = "The end of the run"
 
 const maxNoteBytes = 256 * 1024
 
-interface Series {
-  readonly gauge: Gauge
-  readonly start: number
-  readonly readings: Array<Reading<number | bigint>>
-}
-
 export class Ledger extends Run.Run {
   readonly offline = false
   readonly gate: Gate = new Gate()
@@ -55,8 +50,7 @@ export class Ledger extends Run.Run {
   #id: string | undefined
   #omitted: Array<Cassette.Omission> | undefined
   #cut = false
-  /** A run reads few clocks, and a list of them costs less than a Map. */
-  #series: Array<Series> | undefined
+  #series: Series | undefined
   #lookups: Map<string, { readonly line: Line; readonly value: unknown }> | undefined
   #notes: Array<Omit<Cassette.Note, "value"> & { readonly value: unknown }> | undefined
   #noteBudget: Snapshot.Budget | undefined
@@ -123,26 +117,13 @@ export class Ledger extends Run.Run {
   sample<A extends number | bigint>(gauge: Gauge<A>, live: () => A): A {
     const value = Run.quietly(live)
     if (!this.recording) return value
-    const series = this.#seriesOf(gauge)
-    if (series === undefined) {
-      const first: Series = { gauge, start: this.elapsed(), readings: [[value, this.gate.order, 1]] }
-      this.#series = this.#series ? [...this.#series, first] : [first]
-      return value
-    }
-    const last = series.readings.at(-1)
-    if (last?.[1] === this.gate.order && last[0] === value) last[2]++
-    else if ((this.left -= 24) < 0) this.#exceed("maxEffectBytes", "bytes of effects")
-    else series.readings.push([value, this.gate.order, 1])
+    const series = this.#series?.of(gauge) ?? (this.#series = new Series(gauge, this.elapsed(), this.#series))
+    if (series.add(value, this.gate.order) && (this.left -= 24) < 0) this.#exceed("maxEffectBytes", "bytes of effects")
     return value
   }
 
   unsample(gauge: Gauge): void {
-    const readings = this.#seriesOf(gauge)?.readings
-    if (this.recording && readings?.length && --readings.at(-1)![2] === 0) readings.pop()
-  }
-
-  #seriesOf(gauge: Gauge) {
-    return this.#series?.find((series) => series.gauge === gauge)
+    if (this.recording) this.#series?.of(gauge)?.takeBack()
   }
 
   defer(task: () => void): void {
@@ -177,16 +158,20 @@ export class Ledger extends Run.Run {
     this.#cut ||= omission.fatal === true
   }
 
-  /** Never throws: a value that cannot be kept cuts the ledger, and the app does not notice. */
+  /** Never throws. */
   snapshot(make: () => unknown, encode?: Snapshot.Encode): unknown {
     if (!this.recording) return undefined
     try {
       return Snapshot.take(make(), this, encode)
     } catch (error) {
-      if (error instanceof Snapshot.OverBudget) this.#exceed("maxEffectBytes", "bytes of effects")
-      else this.omit(unreadable(error))
-      return undefined
+      return this.couldNotCopy(error)
     }
+  }
+
+  /** A value that cannot be kept cuts the ledger, and the app does not notice. */
+  couldNotCopy(error: unknown): undefined {
+    if (error instanceof Snapshot.OverBudget) this.#exceed("maxEffectBytes", "bytes of effects")
+    else this.omit(unreadable(error))
   }
 
   snapshotBody(bytes: Uint8Array): Uint8Array | undefined {
@@ -242,7 +227,7 @@ export class Ledger extends Run.Run {
     this.#onIdle = this.gate.onDrained = awaitQuiet
     // Through the gate, so that the ledger ends between two answers and not in the middle of one.
     const cancel = Stock.after(millis, () =>
-      this.gate.pass((done) => Stock.immediately(() => done(Exit.void)), { settle() {} }, close)
+      this.gate.pass((done) => Stock.immediately(() => done(Exit.void)), new Passage(close))
     )
     awaitQuiet()
     return close
@@ -263,13 +248,8 @@ export class Ledger extends Run.Run {
         return []
       }
     })
-    for (const { gauge, start, readings } of this.#series ?? []) {
-      const value = readings.map(([read, ...rest]) => [typeof read === "bigint" ? String(read) : read, ...rest])
-      if (value.length > 0)
-        entries.push({ seam: gauge.seam, op: gauge.name, value, start: round(start), ambient: true })
-    }
     return {
-      entries,
+      entries: [...entries, ...(this.#series?.toEntries() ?? [])],
       notes: (this.#notes ?? []).map((note) => ({ ...note, value: Value.encode(note.value) })),
       omitted
     }

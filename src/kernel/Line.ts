@@ -3,20 +3,23 @@ import type * as Exit from "effect/Exit"
 import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Value from "../cassette/Value.ts"
-import type { Passage } from "./Gate.ts"
+import { Passage, type Witness } from "./Gate.ts"
 import type { Ledger } from "./Ledger.ts"
 import * as Operation from "./Operation.ts"
 import type * as Run from "./Run.ts"
+import * as Snapshot from "./Snapshot.ts"
+
+type Answer = Pick<Passage, "exit" | "cancelled" | "order" | "step">
 
 interface Settled {
   readonly at: number
   readonly order: number | undefined
   readonly step: number | undefined
-  readonly field: "value" | "error" | "defect" | "interrupted"
-  readonly held: unknown
+  field: "value" | "error" | "defect" | "interrupted"
+  held: unknown
 }
 
-export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Passage {
+export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Witness {
   readonly op: Operation.Operation<Args, A>
   readonly start: number
   times = 1
@@ -35,26 +38,29 @@ export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Passa
     this.#ledger = ledger
     this.op = op
     this.#args = args
-    this.#described = ledger.snapshot(() => Operation.describe(op, args))
     this.start = start
     this.#detached = op.role === "event"
+    if (!ledger.recording) return
+    try {
+      this.#described = Snapshot.take(op.describe ? op.describe(args) : args, ledger)
+    } catch (error) {
+      ledger.couldNotCopy(error)
+    }
   }
 
   answer(live: Run.Live<A, E>, deliver: Run.Deliver<A, E>): Run.Cancel {
     this.#wait(1)
-    return this.#ledger.gate.pass(live, this, deliver)
+    return this.#ledger.gate.pass(live, new Passage(deliver, this))
   }
 
-  settle(exit: Exit.Exit<A, E>, cancelled: boolean, order: number | undefined, step: number | undefined): void {
+  settle(passage: Passage<A, E>): void {
     this.#wait(-1)
-    this.write(exit, cancelled, order, step)
+    this.#settled = this.#record(passage, false)
   }
 
-  write(exit: Exit.Exit<A, E>, cancelled = false, order?: number, step?: number): void {
-    const { op } = this
-    this.#settled = this.#record(exit, cancelled, order, step, (value) =>
-      this.#ledger.snapshot(() => (op.value ? op.value.store(value, this.#args) : value), Value.encodeAnswer)
-    )
+  /** A synchronous answer. */
+  write(exit: Exit.Exit<A, E>): void {
+    this.#settled = this.#record({ exit, cancelled: false, order: undefined, step: undefined }, false)
   }
 
   chunk<C extends Run.Chunk>(live: Run.Live<C, E>, deliver: Run.Deliver<C, E>): Run.Cancel {
@@ -76,43 +82,47 @@ export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Passa
   }
 
   #pull<C extends Run.Chunk>(live: Run.Live<C, E>, deliver: Run.Deliver<C, E>, isLast: boolean) {
-    const ledger = this.#ledger
-    const { item } = this.op
-    const copy = (chunk: Run.Chunk) =>
-      chunk instanceof Uint8Array
-        ? ledger.snapshotBody(chunk)
-        : ledger.snapshot(
-            () => (item ? chunk?.map((value) => item.store(value, this.#args)) : chunk),
-            Value.encodeAnswer
-          )
-    const settle: Passage["settle"] = (exit, cancelled, order, step) => {
+    const settle = (passage: Passage<C, E>) => {
       this.#wait(-1)
-      const settled = this.#record(exit, cancelled, order, step, copy)
+      const settled = this.#record(passage, true)
       if (settled === undefined) return
       this.#pulling = false
       if (isLast || settled.field !== "value" || settled.held === undefined) this.#end ??= settled
       else (this.#chunks ??= []).push(settled)
     }
-    this.#pulling ||= ledger.recording
+    this.#pulling ||= this.#ledger.recording
     this.#wait(1)
-    return ledger.gate.pass(live, { settle }, deliver)
+    return this.#ledger.gate.pass(live, new Passage(deliver, { settle }))
   }
 
-  #record<X>(
-    exit: Exit.Exit<X, E>,
-    cancelled: boolean,
-    order: number | undefined,
-    step: number | undefined,
-    copy: (value: X) => unknown
-  ): Settled | undefined {
+  #record({ exit, cancelled, order, step }: Answer, isChunk: boolean): Settled | undefined {
     const ledger = this.#ledger
     if (!ledger.recording) return undefined
-    const at = ledger.elapsed()
-    if (cancelled) return { at, order, step, field: "interrupted", held: "caller" }
-    if (exit._tag === "Success") return { at, order, step, field: "value", held: copy(exit.value) }
-    const failure = ledger.snapshot(() => Operation.failure(this.op, this.#args, exit.cause), Value.encodeAnswer)
-    const [field, held] = (failure ?? ["defect"]) as ReturnType<typeof Operation.failure>
-    return { at, order, step, field, held }
+    const settled: Settled = { at: ledger.elapsed(), order, step, field: "value", held: undefined }
+    try {
+      if (cancelled) {
+        settled.field = "interrupted"
+        settled.held = "caller"
+      } else if (exit!._tag === "Success") {
+        settled.held = isChunk ? this.#copyChunk(exit!.value) : this.#copy(exit!.value, this.op.value)
+      } else {
+        const [field, failure] = Operation.failure(this.op, this.#args, exit!.cause)
+        settled.field = field
+        settled.held = this.#copy(failure)
+      }
+    } catch (error) {
+      ledger.couldNotCopy(error)
+    }
+    return settled
+  }
+
+  #copy(value: unknown, codec?: Operation.Codec<any, Args>) {
+    return Snapshot.take(codec ? codec.store(value, this.#args) : value, this.#ledger, Value.encodeAnswer)
+  }
+
+  #copyChunk(chunk: Run.Chunk) {
+    if (chunk instanceof Uint8Array) return this.#ledger.snapshotBody(chunk)
+    return chunk?.map((item) => this.#copy(item, this.op.item))
   }
 
   /** `undefined` for an event that never happened. */
@@ -125,7 +135,7 @@ export class Line<Args = any, A = any, E = any> implements Run.Call<A, E>, Passa
     return {
       seam: op.seam,
       op: op.name,
-      ...(this.#described !== undefined && { args: Value.encode(this.#described) }),
+      ...(this.#described !== undefined && { args: Value.encode(Operation.present(op, this.#described)) }),
       ...(settled && { [settled.field]: Value.encode(settled.held) }),
       ...(stream && { stream }),
       start: round(this.start),

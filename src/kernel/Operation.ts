@@ -31,6 +31,8 @@ export interface Operation<Args = any, A = any> {
   readonly name: string
   /** The arguments as they are stored. By default: as they are. */
   describe?(args: Args): unknown
+  /** A last step for what `describe` gave, which is taken only if the run is kept. */
+  present?(described: any): unknown
   /** The part of the stored arguments that identifies the call. By default: all of them. */
   identify?(args: Json, match: Match): Json
   readonly value?: Codec<A, Args> | undefined
@@ -63,7 +65,14 @@ export interface Gauge<A extends number | bigint = any> {
 /** A gauge's value, the `order` of the last answer before it, and how often in a row it was read. */
 export type Reading<A = number | string> = [value: A, after: number, times: number]
 
-export const describe = <Args>(op: Operation<Args>, args: Args): unknown => (op.describe ? op.describe(args) : args)
+/** A `present` for fields that a call may leave out. */
+export const withoutUndefined = (fields: object): object =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))
+
+export const present = (op: Operation, described: unknown): unknown => (op.present ? op.present(described) : described)
+
+export const describe = <Args>(op: Operation<Args>, args: Args): unknown =>
+  present(op, op.describe ? op.describe(args) : args)
 
 /** The one field of an answer that says how a failed call ended, with what it holds before encoding. */
 export const failure = <Args>(

@@ -4,6 +4,7 @@ import * as Channel from "effect/Channel"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Pull from "effect/Pull"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -14,14 +15,19 @@ import * as Run from "./Run.ts"
 /** `call.answer`, `call.chunk` or `call.rest`, bound to its call. */
 export type Ask<A, E> = (live: Run.Live<A, E>, deliver: Run.Deliver<A, E>) => Run.Cancel
 
+type Answering<A, E> = Pick<Run.Call<A, E>, "answer">
+
 /** Runs `effect` on a fiber of its own, so that the app's fiber takes the same steps as it will on replay. */
-const liveEffect =
-  <A, E, R>(context: Context.Context<R>, effect: () => Effect.Effect<A, E, R>): Run.Live<A, E> =>
-  (done) => {
+const liveEffect = <A, E, R>(effect: () => Effect.Effect<A, E, R>): Run.Live<A, E> => {
+  const context = Fiber.getCurrent()!.context as Context.Context<R>
+  return (done) => {
     const fiber = Effect.runForkWith(context)(Effect.suspend(effect))
+    const exit = fiber.pollUnsafe()
+    if (exit) return done(exit)
     fiber.addObserver(done)
     return () => fiber.interruptUnsafe()
   }
+}
 
 const livePromise =
   <A>(promise: () => PromiseLike<A>): Run.Live<A, unknown> =>
@@ -34,30 +40,36 @@ const livePromise =
     }
   }
 
-/** Interrupting it cancels the call, and waits until the cancellation has finished. */
-export const askEffect = <A, E, R>(ask: Ask<A, E>, live: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.withFiber((fiber) => answered(ask, liveEffect(fiber.context as Context.Context<R>, live)))
-
-const answered = <A, E>(ask: Ask<A, E>, live: Run.Live<A, E>) =>
-  Effect.callback<A, E>((resume) => {
-    let deliver: Run.Deliver<A, E> | undefined = resume
-    const cancel = ask(live, (exit) => {
-      const waiting = deliver
-      deliver = undefined
-      waiting?.(exit)
-    })
-    if (deliver === undefined) return undefined
-    return Effect.callback<void>((cancelled) => {
-      if (deliver === undefined) return cancelled(Effect.void)
-      deliver = () => cancelled(Effect.void)
-      cancel()
-    })
+/** The body of an `Effect.callback`. Interrupting it cancels the call, and waits until the cancellation has finished. */
+const awaitAnswer = <A, E>(
+  call: Answering<A, E>,
+  live: Run.Live<A, E>,
+  resume: Run.Deliver<A, E>
+): Effect.Effect<void> | undefined => {
+  let deliver: Run.Deliver<A, E> | undefined = resume
+  const cancel = call.answer(live, (exit) => {
+    const waiting = deliver
+    deliver = undefined
+    waiting?.(exit)
   })
+  if (deliver === undefined) return undefined
+  return Effect.callback<void>((cancelled) => {
+    if (deliver === undefined) return cancelled(Effect.void)
+    deliver = () => cancelled(Effect.void)
+    cancel()
+  })
+}
+
+export const askEffect = <A, E, R>(answer: Ask<A, E>, live: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.callback((resume) => awaitAnswer({ answer }, liveEffect(live), resume))
 
 /** A promise cannot be interrupted: when a replay ends first, it stays pending. */
-export const askPromise = <A>(ask: Ask<A, unknown>, live: () => PromiseLike<A>): Promise<A> =>
-  new Promise((resolve, reject) => {
-    ask(livePromise(live), (exit) => {
+export const askPromise = <A>(answer: Ask<A, unknown>, live: () => PromiseLike<A>): Promise<A> =>
+  promiseAnswer({ answer }, live)
+
+const promiseAnswer = <A>(call: Answering<A, unknown>, live: () => PromiseLike<A>) =>
+  new Promise<A>((resolve, reject) => {
+    call.answer(livePromise(live), (exit) => {
       if (exit._tag === "Success") resolve(exit.value)
       else if (!Cause.hasInterruptsOnly(exit.cause)) reject(Cause.squash(exit.cause))
     })
@@ -68,13 +80,20 @@ export const effect = <Args, A, E, R>(
   args: Args,
   live: () => Effect.Effect<A, E, R>
 ): Effect.Effect<A, E, R> =>
-  Effect.withFiber((fiber) => {
-    const call = Run.current()?.begin<Args, A, E>(op, args)
-    if (call === undefined) return live()
-    return answered(
-      (start, deliver) => call.answer(start, deliver),
-      liveEffect(fiber.context as Context.Context<R>, live)
-    )
+  Effect.callback((resume) => {
+    const run = Run.current()
+    return run ? awaitAnswer(run.begin<Args, A, E>(op, args), liveEffect(live), resume) : resume(live())
+  })
+
+/** `effect` for live work that needs no fiber, because it only waits for one that is there. */
+export const callback = <Args, A, E>(
+  op: Operation<Args, NoInfer<A>>,
+  args: Args,
+  live: (done: Run.Deliver<A, E>) => void
+): Effect.Effect<A, E> =>
+  Effect.callback((resume) => {
+    const run = Run.current()
+    return run ? awaitAnswer(run.begin<Args, A, E>(op, args), live, resume) : live(resume)
   })
 
 /** `effect` for a user's own service, which may add finalizers to its caller's Scope. */
@@ -82,7 +101,7 @@ export const ownEffect: typeof effect = (op, args, live) => effect(op, args, () 
 
 export const promise = <Args, A>(op: Operation<Args, NoInfer<A>>, args: Args, live: () => Promise<A>): Promise<A> => {
   const call = Run.current()?.begin<Args, A, unknown>(op, args)
-  return call ? askPromise((start, deliver) => call.answer(start, deliver), live) : live()
+  return call ? promiseAnswer(call, live) : live()
 }
 
 export const sync = <Args, A>(op: Operation<Args, NoInfer<A>>, args: Args, live: () => A): A => {

@@ -148,16 +148,29 @@ export const quietly = <A>(f: () => A): A => {
   }
 }
 
-class Router extends Scheduler.MixedScheduler {
+const stockScheduler = new Scheduler.MixedScheduler()
+
+class Router implements Scheduler.SchedulerDispatcher {
+  #stock: Scheduler.SchedulerDispatcher | undefined
+
+  get #target() {
+    return current()?.dispatcher ?? (this.#stock ??= stockScheduler.makeDispatcher())
+  }
+
+  scheduleTask(task: () => void, priority: number) {
+    this.#target.scheduleTask(task, priority)
+  }
+
+  flush() {
+    this.#target.flush()
+  }
+}
+
+class RoutingScheduler extends Scheduler.MixedScheduler {
   override makeDispatcher(): any {
-    let stock: Scheduler.SchedulerDispatcher | undefined
-    const target = () => current()?.dispatcher ?? (stock ??= super.makeDispatcher())
-    return {
-      scheduleTask: (task, priority) => target().scheduleTask(task, priority),
-      flush: () => target().flush()
-    } satisfies Scheduler.SchedulerDispatcher
+    return new Router()
   }
 }
 
 /** Sends each fiber task to the run that scheduled it, so that the run knows when it is idle. */
-export const scheduler: Scheduler.Scheduler = new Router()
+export const scheduler: Scheduler.Scheduler = new RoutingScheduler()

@@ -11,23 +11,30 @@ export interface Budget {
 
 export type Encode = (value: unknown) => Json.Json
 
+const sizeOf = (value: unknown) => (typeof value === "string" ? value.length + 4 : 8)
+
 /** Throws `OverBudget` as soon as the budget is spent, so a huge value is never copied whole. */
 export const take = (value: unknown, budget: Budget, encode: Encode = Value.encode, depth = 0): unknown => {
-  budget.left -= typeof value === "string" ? value.length + 4 : 8
+  budget.left -= sizeOf(value)
   if (budget.left < 0) throw new OverBudget()
   if (typeof value !== "object" || value === null) return value
   if (depth >= Value.maxDepth) throw new RangeError(`a value is cyclic, or nests deeper than ${Value.maxDepth} levels`)
 
-  if (Array.isArray(value)) return value.map((item) => take(item, budget, encode, depth + 1))
+  if (Array.isArray(value)) {
+    const copy = []
+    for (let at = 0; at < value.length; at++) copy.push(take(value[at], budget, encode, depth + 1))
+    return copy
+  }
   if (Value.isPlain(value)) {
     // A spread copies a row in one step, and most of its fields need no more.
     const copy: Record<string, unknown> = { ...value }
     for (const key in copy) {
-      budget.left -= key.length
       const field = copy[key]
-      const taken = take(field, budget, encode, depth + 1)
-      if (typeof field === "object") copy[key] = taken
+      budget.left -= key.length
+      if (typeof field === "object") copy[key] = take(field, budget, encode, depth + 1)
+      else budget.left -= sizeOf(field)
     }
+    if (budget.left < 0) throw new OverBudget()
     return copy
   }
   if (value instanceof Value.Deferred) return value

@@ -14,8 +14,13 @@ export const logClock: Gauge<number> = {
 }
 
 const isolated = new WeakSet<object>()
+/** A worker asks for each job, with the same context. */
+const made = new WeakMap<object, Context.Context<any>>()
 
-export const isolate = <R>(context: Context.Context<R>): Context.Context<R> => {
+export const isolate = <R>(context: Context.Context<R>): Context.Context<R> =>
+  made.get(context) ?? made.set(context, withIsolation(context) as Context.Context<any>).get(context)!
+
+const withIsolation = <R>(context: Context.Context<R>): Context.Context<R> => {
   const loggers = Context.get(context, Logger.CurrentLoggers)
   if (isolated.has(loggers)) return context
   const logger = Logger.make((options) => {

@@ -8,6 +8,7 @@ import * as App from "../kernel/App.ts"
 import { Ledger } from "../kernel/Ledger.ts"
 import type * as Run from "../kernel/Run.ts"
 import * as Assemble from "./Assemble.ts"
+import type { Subject } from "./Keeper.ts"
 import type { Recording } from "./Requests.ts"
 
 /** Notes how a task ended on its run. An interruption is no failure. */
@@ -31,15 +32,7 @@ export const wrap =
     const value = ledger.snapshot(() => input, Value.encodeAnswer)
     const { kind, name } = task
 
-    const finish = (exit: Exit.Exit<A, E>) => {
-      settle(ledger, exit)
-      const subject = {
-        ledger,
-        chosen: choice === "keep",
-        status: ledger.failure ? 500 : 200,
-        duration: ledger.elapsed(),
-        route: () => `${kind} ${name}`
-      }
+    const finish = (exit: Exit.Exit<A, E>, subject: Subject) => {
       const wasInterrupted = exit._tag === "Failure" && !ledger.failure
       if (wasInterrupted || keeper.decide(subject) !== "yes") return ledger.discard()
       const result = valueOutcome(exit)
@@ -54,7 +47,17 @@ export const wrap =
         outcome: () => ({ ...result, ...Assemble.errorOutcome(ledger) })
       })
     }
-    return Effect.onExit(App.inRun(ledger, handler(input)), (exit) =>
-      Effect.sync(() => keeper.guard(() => finish(exit)))
-    )
+    return Effect.onExitPrimitive(App.inRun(ledger, handler(input)), (exit) => {
+      settle(ledger, exit)
+      const subject = {
+        ledger,
+        chosen: choice === "keep",
+        status: ledger.failure ? 500 : 200,
+        duration: ledger.elapsed(),
+        route: () => `${kind} ${name}`
+      }
+      if (keeper.mayKeep(subject)) keeper.guard(() => finish(exit, subject))
+      else ledger.discard()
+      return undefined
+    })
   }

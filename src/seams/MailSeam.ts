@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer"
 import { createHash } from "node:crypto"
 import type * as Json from "../cassette/Json.ts"
 import * as Value from "../cassette/Value.ts"
-import type { Operation } from "../kernel/Operation.ts"
+import { type Operation, withoutUndefined } from "../kernel/Operation.ts"
 import * as Perform from "../kernel/Perform.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Seam from "../kernel/Seam.ts"
@@ -20,11 +20,12 @@ const fingerprint = ({ name, type, content }: Mailer.Attachment) =>
 const Send: Operation<Mailer.Message, Mailer.Receipt> = {
   seam: "mail",
   name: "send",
-  describe: ({ text, html, attachments, ...envelope }) => ({
-    ...Object.fromEntries(Object.entries(envelope).filter(([, value]) => value !== undefined)),
+  describe: (message) => ({ ...message, attachments: message.attachments?.map(fingerprint) }),
+  present: ({ text, html, attachments, ...envelope }) => ({
+    ...withoutUndefined(envelope),
     ...(text !== undefined && { text: new Value.Secret(text, "mail") }),
     ...(html !== undefined && { html: new Value.Secret(html, "mail") }),
-    ...(attachments?.length && { attachments: attachments.map(fingerprint) })
+    ...(attachments?.length && { attachments })
   }),
   identify(args) {
     const { text: _text, html: _html, ...compared } = args as Json.JsonObject

@@ -1,4 +1,5 @@
 /** Effect's `PersistedQueue`. An offer is a call, and each attempt at a job is a run of its own. */
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -101,20 +102,21 @@ const wrap = (live: Factory, offline: boolean): Factory => {
           )
         }),
       take: (f) =>
-        Effect.gen(function* () {
+        Effect.withFiber(({ context }) => {
           let decoded: Work | undefined
           const handle = ({ id, attempts, payload }: Job) =>
-            Effect.flatMap(decoded ?? decode(payload), (value) => f(value, { id, attempts }))
+            Effect.flatMap(decoded ?? decode(payload), (value) => f(value, { id, attempts })) as Work
           const take = (attempt: (job: Job) => Work) =>
             queue.take(({ payload, value }, metadata) => {
               decoded = Effect.succeed(value)
               return attempt({ ...metadata, payload })
             })
           const run = Run.current()
-          const hook = yield* App.Hook
-          if (run && (run.boot !== run || !hook)) return yield* takeInRun(name, take, handle)
-          const attempt = yield* App.task(task, handle)
-          return yield* run?.offline || hook?.replaying ? Effect.never : App.inRun(undefined, take(attempt))
+          const hook = Context.get(context, App.Hook)
+          if (run && (run.boot !== run || !hook)) return takeInRun(name, take, handle)
+          const attempt = hook?.task(task, (job) => App.provide(handle(job), context as Context.Context<any>)) ?? handle
+          if (run?.offline || hook?.replaying) return Effect.never
+          return run ? App.inRun(undefined, take(attempt)) : take(attempt)
         })
     }
   })

@@ -6,7 +6,7 @@ import { Buffer } from "node:buffer"
 import nodeCrypto from "node:crypto"
 import * as Json from "../../cassette/Json.ts"
 import * as Value from "../../cassette/Value.ts"
-import type { Codec } from "../../kernel/Operation.ts"
+import * as Operation from "../../kernel/Operation.ts"
 import * as Perform from "../../kernel/Perform.ts"
 import * as Run from "../../kernel/Run.ts"
 import type { Tape } from "../../kernel/Tape.ts"
@@ -19,11 +19,14 @@ const privateMembers = new Set(["d", "p", "q", "dp", "dq", "qi", "oth", "k", "pr
 
 /** Results are bytes, text, booleans, keys, pairs of keys and JSON web keys. */
 const store = (result: any): unknown => {
+  if (typeof result === "boolean") return result
   if (typeof result === "string" || ArrayBuffer.isView(result)) return secret(result)
   if (result instanceof ArrayBuffer) return { buffer: secret(new Uint8Array(result)) }
   if (result instanceof CryptoKey) {
-    const { type, extractable, algorithm, usages } = result
-    return { handle: { type, extractable, algorithm, usages } }
+    return Value.later(() => {
+      const { type, extractable, algorithm, usages } = result
+      return { handle: { type, extractable, algorithm, usages } }
+    })
   }
   if (result?.publicKey) return { pair: [store(result.publicKey), store(result.privateKey)] }
   if (typeof result !== "object") return result
@@ -41,7 +44,7 @@ const revive = (stored: any): unknown => {
 const dummyKey = (fields: object): CryptoKey =>
   Object.create(CryptoKey.prototype, Object.getOwnPropertyDescriptors(fields))
 
-const result: Codec<any, any> = { store, revive }
+const result: Operation.Codec<any, any> = { store, revive }
 
 /** What a token's reader checks, and which gives nothing away. */
 const publicClaims = new Set(["iss", "aud", "exp", "nbf", "iat"])
@@ -53,7 +56,7 @@ const secretLeaves = (key: string, value: unknown) =>
     : value
 
 /** Decrypted JSON must still parse on replay, so each of its values is a secret of its own. */
-const plaintext: Codec<any, any> = {
+const plaintext: Operation.Codec<any, any> = {
   store(data) {
     const text = Buffer.from(data).toString()
     try {
@@ -80,14 +83,17 @@ const sizeOf = (data: any): number | undefined =>
 const nameOf = (algorithm: any): string | undefined => {
   const name = typeof algorithm === "string" ? algorithm : algorithm?.name
   if (typeof name !== "string") return undefined
-  return [name, nameOf(algorithm.hash), algorithm.namedCurve, algorithm.iterations].filter(Boolean).join(" ")
+  return name + word(nameOf(algorithm.hash)) + word(algorithm.namedCurve) + word(algorithm.iterations)
 }
+
+const word = (part: string | number | undefined) => (part ? ` ${part}` : "")
 
 const operation = (name: string, describe: (args: Array<any>) => Record<string, unknown>): Calls.Described => ({
   seam: "crypto",
   name,
   value: name === "decrypt" || name === "decipher.update" ? plaintext : result,
-  describe: (args) => Object.fromEntries(Object.entries(describe(args)).filter(([, value]) => value !== undefined))
+  describe,
+  present: Operation.withoutUndefined
 })
 
 const record = (target: unknown, key: string, handler: Patch.Handler) => Patch.intercept(target, key, handler, "crypto")
@@ -127,7 +133,7 @@ const ImportKey: Calls.Described = { ...operation("importKey", describeImport), 
 const importKey: Patch.Handler = (run, args, live) => {
   if (!run.offline) return Perform.promise(ImportKey, args, live)
   const real: Promise<CryptoKey> = Run.unrecorded(live)
-  const wanted = Json.canonical(Value.encode(ImportKey.describe(args)))
+  const wanted = Json.canonical(Value.encode(Operation.describe(ImportKey, args)))
   const isRecorded = (run as Tape).matcher.entriesOf(ImportKey).some((entry) => Json.canonical(entry.args) === wanted)
   if (!isRecorded) return real.catch(() => guessKey(args))
   // A real key is better where the material allows one, because a cache may keep it beyond this replay.

@@ -1,7 +1,6 @@
 /** What the SQL seams' operations have in common. */
 import * as SqlError from "effect/sql/SqlError"
 import type { JsonObject } from "../../cassette/Json.ts"
-import * as Value from "../../cassette/Value.ts"
 import type { Operation } from "../../kernel/Operation.ts"
 import * as Columns from "./Columns.ts"
 
@@ -31,7 +30,7 @@ export const query = (name: string): Operation => ({ seam: "sql", name, classes,
 /** A query whose rows are arrays. */
 export const positional = (name: string): Operation => ({
   ...query(name),
-  describe: (args) => ({ ...args, columns: Value.later(() => Columns.of(args.sql)) }),
+  present: (args) => ({ ...args, columns: Columns.of(args.sql) }),
   identify: (args) => {
     const { columns: _columns, ...identity } = args as JsonObject
     return identity

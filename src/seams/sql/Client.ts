@@ -7,6 +7,7 @@ import type * as Scope from "effect/Scope"
 import * as SqlClient from "effect/sql/SqlClient"
 import type { Acquirer, Borrower, Connection } from "effect/sql/SqlConnection"
 import type { SqlError } from "effect/sql/SqlError"
+import * as Statement from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
 import type { Operation } from "../../kernel/Operation.ts"
 import * as Perform from "../../kernel/Perform.ts"
@@ -97,14 +98,16 @@ export const make = Effect.fnUntraced(function* (
   // The app's own `Reactivity.layer`, if it has one, is memoised to this instance, as it would be to a driver's.
   const memoMap = Context.getOrElse(yield* Effect.context(), Layer.CurrentMemoMap, Layer.makeMemoMapUnsafe)
   const reactivity = yield* Layer.buildWithMemoMap(Reactivity.layer, memoMap, yield* Effect.scope)
-  const client = yield* Effect.provideContext(
-    SqlClient.make({ ...driver, acquirer: Effect.succeed(connection), borrower: (use) => use(connection) }),
-    reactivity
-  )
-  // Transactions are never under `client`'s own key, so a statement takes the same steps inside one as outside.
+  const acquirer = Effect.succeed(connection)
+  const borrower: Borrower = (use) => use(connection)
+  const made = yield* Effect.provideContext(SqlClient.make({ ...driver, acquirer, borrower }), reactivity)
+  // Transactions are never under `made`'s own key, so a statement takes the same steps inside one as outside, and
+  // need not look there.
+  const statements = Statement.make(acquirer, driver.compiler, driver.spanAttributes, driver.transformRows, borrower)
+  const client = Object.assign(statements, { ...made, ...statements, safe: statements }) as SqlClient.SqlClient
   const stock: Transactions.Stock = live ?? {
-    afterCommit: client.afterCommit,
-    transactionService: Context.Service(`${client.transactionService.key}/replayed`),
+    afterCommit: made.afterCommit,
+    transactionService: Context.Service(`${made.transactionService.key}/replayed`),
     withTransaction: (body) => Seam.absent<Transactions.Stock>("sql").withTransaction(body)
   }
 

@@ -4,10 +4,9 @@
  */
 import * as Cause from "effect/Cause"
 import type * as Context from "effect/Context"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
+import type * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
 import type { Operation } from "../../kernel/Operation.ts"
@@ -25,9 +24,11 @@ export class Lease<A> {
 
   readonly #context: Context.Context<never>
   readonly #bracket: Bracket<A>
-  readonly #opened = Deferred.makeUnsafe<A, unknown>()
-  readonly #outcome = Deferred.makeUnsafe<unknown, unknown>()
   #holder: Fiber.Fiber<unknown, unknown> | undefined
+  #opened: Exit.Exit<void, SqlError> | undefined
+  readonly #awaitingOpen: Array<Run.Deliver<void, SqlError>> = []
+  #outcome: Outcome | undefined
+  #resumeHolder: ((outcome: Outcome) => void) | undefined
 
   /** `context` is that of the opening call, even if the resource is acquired only later. */
   constructor(context: Context.Context<never>, bracket: Bracket<A>) {
@@ -37,39 +38,55 @@ export class Lease<A> {
 
   /** The live resource. A replay that may go live acquires it only when a new call needs it. */
   get live(): Effect.Effect<A, SqlError> {
-    return Effect.suspend(() => {
-      if (this.#holder === undefined) {
-        const held = this.#bracket((resource) => {
-          Deferred.doneUnsafe(this.#opened, Exit.succeed((this.resource = resource)))
-          return Deferred.await(this.#outcome)
-        })
-        this.#holder = Run.unrecorded(Effect.runForkWith(this.#context), held)
-        this.#holder.addObserver((exit) => Deferred.doneUnsafe(this.#opened, exit as Exit.Exit<never, unknown>))
-      }
-      return Deferred.await(this.#opened) as Effect.Effect<A, SqlError>
-    })
+    const acquired = Effect.callback<void, SqlError>((resume) => this.#acquire(resume))
+    return Effect.map(acquired, () => this.resource!)
   }
 
   open(op: Operation, args: object): Effect.Effect<void, SqlError> {
-    return Perform.effect(op, args, () => Effect.asVoid(this.live))
+    return Perform.callback(op, args, (done) => this.#acquire(done))
   }
 
   /** Fails only with what went wrong in closing, never with `outcome`. */
   close(op: Operation, args: object, outcome: Outcome): Effect.Effect<void, SqlError> {
-    const closed = Perform.effect(op, args, () => {
-      if (this.#holder === undefined) return Effect.void
-      if (this.resource === undefined) return Fiber.interrupt(this.#holder)
-      Deferred.doneUnsafe(this.#outcome, outcome)
-      return Effect.flatMap(Fiber.await(this.#holder), (exit) => ownFailure(exit, outcome))
+    const closed = Perform.callback<object, void, SqlError>(op, args, (done) => {
+      const holder = this.#holder
+      if (holder === undefined) return done(Exit.void)
+      const isOpen = this.resource !== undefined
+      holder.addObserver((exit) => done(isOpen ? ownFailure(exit, outcome) : Exit.void))
+      return isOpen ? this.#end(outcome) : holder.interruptUnsafe()
     })
     return Effect.onExitPrimitive(closed, (exit) => {
       if (exit._tag === "Failure") exit.cause.reasons.forEach(relink)
       // Where the tape answered instead, what was opened live must not stay open, or commit in part.
-      if (this.#holder && !Deferred.isDoneUnsafe(this.#outcome)) {
-        Run.unrecorded(() => Deferred.doneUnsafe(this.#outcome, Exit.interrupt()))
-      }
+      if (this.#holder && !this.#outcome) this.#end(Exit.interrupt())
       return undefined
     })
+  }
+
+  #acquire(done: Run.Deliver<void, SqlError>) {
+    if (this.#opened) return done(this.#opened)
+    if (this.#awaitingOpen.push(done) > 1) return
+    const held = this.#bracket((resource) =>
+      Effect.callback((resume) => {
+        this.resource = resource
+        this.#resumeHolder = resume
+        if (this.#outcome) resume(this.#outcome)
+        this.#announce(Exit.void)
+      })
+    )
+    this.#holder = Run.unrecorded(Effect.runForkWith(this.#context), held)
+    this.#holder.addObserver((exit) => this.#announce(exit as Exit.Exit<void, SqlError>))
+  }
+
+  #announce(opened: Exit.Exit<void, SqlError>) {
+    if (this.#opened) return
+    this.#opened = opened
+    for (const done of this.#awaitingOpen) done(opened)
+  }
+
+  #end(outcome: Outcome) {
+    this.#outcome = outcome
+    this.#resumeHolder?.(outcome)
   }
 }
 
@@ -81,11 +98,11 @@ const relink = (failure: Cause.Reason<unknown>) => {
 }
 
 /** After a failed `outcome`, a driver reports its own trouble as a further defect, and makes defects of the rest. */
-const ownFailure = (exit: Outcome, outcome: Outcome): Effect.Effect<void, SqlError> => {
+const ownFailure = (exit: Outcome, outcome: Outcome): Exit.Exit<void, SqlError> => {
   if (exit._tag === "Success" || outcome._tag === "Success") return Exit.asVoid(exit as Exit.Exit<unknown, SqlError>)
   const known = outcome.cause.reasons.map((it) => (it._tag === "Fail" ? it.error : it._tag === "Die" && it.defect))
   const own = exit.cause.reasons.filter(Cause.isDieReason).find(({ defect }) => !known.includes(defect))
-  return own ? Effect.die(own.defect) : Effect.void
+  return own ? Exit.die(own.defect) : Exit.void
 }
 
 /** A lease that ends with the current scope. */

@@ -97,14 +97,17 @@ export const make = (client: Stock, origin: Calls.Origin, connection: Connection
           return lease.close(exit._tag === "Success" ? keep : undo, args, exit)
         }
         const inside = (_outer: Context.Context<R>) => enter(level, context) as Context.Context<R>
-        const opened = Effect.onInterrupt(restore(lease.open(open, sql === undefined ? args : { ...args, sql })), () =>
-          close(Exit.interrupt())
+        const opened = Effect.onExitPrimitive(
+          restore(lease.open(open, sql === undefined ? args : { ...args, sql })),
+          (exit) => (Exit.hasInterrupts(exit) ? close(Exit.interrupt()) : undefined)
         )
-        const closed = Effect.flatMap(opened, () => Effect.onExit(Effect.updateContext(restore(body), inside), close))
-        return Effect.flatMap(closed, (result) =>
-          level.callbacks.length === 0
-            ? Effect.succeed(result)
-            : Effect.as(Effect.forEach(level.callbacks, afterCommit, { discard: true }), result)
+        const closed = Effect.flatMap(opened, () =>
+          Effect.onExitPrimitive(Effect.updateContext(restore(body), inside), close)
+        )
+        return Effect.onExitPrimitive(closed, (exit) =>
+          exit._tag === "Success" && level.callbacks.length > 0
+            ? Effect.forEach(level.callbacks, afterCommit, { discard: true })
+            : undefined
         )
       })
     )
