@@ -3,7 +3,7 @@ import { Cassette, HttpSeam, Mailer, MailSeam, Replayer, Seam, Seams, Secrets } 
 import { FetchHttpClient } from "effect/http"
 import assert from "node:assert/strict"
 import { test } from "node:test"
-import { gzipSync } from "node:zlib"
+import { gzipSync, zstdCompressSync, zstdDecompressSync } from "node:zlib"
 import { assertVerdict, program, record, replay, roundTrip, routes, start } from "./support/harness.ts"
 import { assertNoLeak } from "./support/secrets/leaks.ts"
 import { serve } from "./support/serve.ts"
@@ -189,6 +189,17 @@ test("a secret in a route's own path is replaced", async () => {
   const app = routes((app) => app.get(`/hook/${token}`, (c) => c.text("ok")))
   const { file } = await record(app, { path: `/hook/${token}`, init: { headers: { "x-token": token } } })
   assertNoLeak(file, [token])
+})
+
+test("a Zstandard body that was cut is searched as far as it goes", async () => {
+  const token = "Zk81mQp4Lx93VbTt20HhYc7w"
+  const rows = Array.from({ length: 30_000 }, (_, index) => `row ${index * 7919}`)
+  const body = zstdCompressSync(`access_token=${token} ${rows.join(" ")}`).subarray(0, -100)
+  const app = routes((app) => app.post("/", async (c) => c.text(String((await c.req.arrayBuffer()).byteLength))))
+  const { cassette } = await record(app, { init: { method: "POST", body } })
+  const stored = String(zstdDecompressSync(Buffer.from(cassette.input.body.data.base64, "base64")))
+  assert.match(stored, /^access_token=\w{24} row 0 /)
+  assert.ok(!stored.includes(token))
 })
 
 test("when redaction fails nothing is written, and the client is answered", async () => {

@@ -1,7 +1,7 @@
 /** Bytes as a cassette holds them: text where they are valid UTF-8, base64 otherwise. */
 import * as Schema from "effect/Schema"
 import { Buffer, isUtf8 } from "node:buffer"
-import { brotliDecompressSync, constants, unzipSync } from "node:zlib"
+import * as Codings from "./Codings.ts"
 
 export const Body = Schema.Union([
   Schema.Struct({ $: Schema.Literal("bytes"), text: Schema.String }),
@@ -28,16 +28,10 @@ export const concat = (chunks: ReadonlyArray<Uint8Array>): Uint8Array<ArrayBuffe
 
 export const empty: Body = { $: "bytes", text: "" }
 
-const maxDecompressed = 32 * 1024 * 1024
-
 /** What a `Content-Encoding` stands for. Bytes that were cut give what they can, and others come back as they are. */
 export const decompress = (bytes: Uint8Array, encoding: unknown): Uint8Array => {
-  const maxOutputLength = maxDecompressed
   try {
-    if (encoding === "br")
-      return brotliDecompressSync(bytes, { maxOutputLength, finishFlush: constants.BROTLI_OPERATION_FLUSH })
-    if (encoding !== "gzip" && encoding !== "deflate") return bytes
-    return unzipSync(bytes, { maxOutputLength, finishFlush: constants.Z_SYNC_FLUSH })
+    return typeof encoding === "string" ? Codings.decode(bytes, encoding, true) : bytes
   } catch {
     return bytes
   }

@@ -3,10 +3,9 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaIssue from "effect/SchemaIssue"
 import { Buffer } from "node:buffer"
-import * as zlib from "node:zlib"
 import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
-import { maxBytes } from "../cassette/Document.ts"
+import * as Codings from "../cassette/Codings.ts"
 import type * as Json from "../cassette/Json.ts"
 import * as Value from "../cassette/Value.ts"
 import * as Message from "../kernel/Message.ts"
@@ -73,33 +72,14 @@ const toHeaders = (pairs: Pairs) => {
   return headers
 }
 
-const limit = { maxOutputLength: maxBytes }
-
-/** Brotli has no signature, and text such as "3 items" reads as an empty stream, which takes 3 bytes at most. */
-const unbrotli = (bytes: Uint8Array) => {
-  const decoded = zlib.brotliDecompressSync(bytes, limit)
-  return decoded.length === 0 && bytes.length > 3 ? bytes : decoded
+export const decompress = (body: Uint8Array, codings: string): Uint8Array => {
+  try {
+    return Codings.decode(body, codings, false)
+  } catch (cause) {
+    if (cause instanceof RangeError) refuse("A compressed body expands to more than 32 MiB, the limit for a cassette.")
+    throw cause
+  }
 }
-
-const decoders = new Map<string, (bytes: Uint8Array) => Uint8Array>([
-  ["gzip", (bytes) => zlib.gunzipSync(bytes, limit)],
-  ["deflate", (bytes) => (bytes[0]! % 16 === 8 ? zlib.inflateSync : zlib.inflateRawSync)(bytes, limit)],
-  ["br", unbrotli],
-  ["zstd", (bytes) => (bytes[0] === 0x28 && bytes[1] === 0xb5 ? zlib.zstdDecompressSync(bytes, limit) : bytes)]
-])
-
-/** Many tools decode a body and keep its header, so bytes that are not in the named coding come back as they are. */
-export const decompress = (body: Uint8Array, codings: string): Uint8Array =>
-  codings.split(",", 5).reduceRight((bytes, coding) => {
-    try {
-      return decoders.get(coding.trim().toLowerCase().replace(/^x-/, ""))?.(bytes) ?? bytes
-    } catch (cause) {
-      if (cause instanceof RangeError)
-        refuse("A compressed body expands to more than 32 MiB, the limit for a cassette.")
-      if (bytes[0] === 0x1f && bytes[1] === 0x8b) throw new Error("its gzipped body is damaged", { cause })
-      return bytes
-    }
-  }, body)
 
 const answer = ({ status, statusText, body, ...response }: Response, method: string, at: number) => {
   if (!Number.isInteger(status) || status < 200 || status > 599) throw new Error(`fetch never gives status ${status}`)

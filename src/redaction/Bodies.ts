@@ -1,71 +1,96 @@
-/** What redaction does to a body as a whole: opening it, keeping its declared length true, and leaving it out. */
+/** Takes a pass over a body: through its compression, and with its chunks and declared length kept true. */
 import { Buffer, isUtf8 } from "node:buffer"
-import * as zlib from "node:zlib"
 import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
+import * as Codings from "../cassette/Codings.ts"
 import * as Json from "../cassette/Json.ts"
+import * as Encodings from "./Encodings.ts"
+import * as Pass from "./Pass.ts"
+import type { Place } from "./Place.ts"
+import type { Reason } from "./Rules.ts"
+import * as Text from "./Text.ts"
 
-export interface Wrapper {
-  readonly plain: Uint8Array
-  readonly wrap: (plain: Uint8Array) => Uint8Array
+const maxLayers = 3
+
+const utf16 = (signature: RegExp, order: (bytes: Buffer) => Buffer): Codings.Coding => ({
+  name: "utf-16",
+  signature,
+  decode: (bytes) => Buffer.from(order(Buffer.from(bytes)).toString("utf16le")),
+  encode: (plain) => order(Buffer.from(Buffer.from(plain).toString(), "utf16le"))
+})
+const charsets = [utf16(/^fffe/, (bytes) => bytes), utf16(/^feff/, (bytes) => bytes.swap16())]
+
+/** The text inside compressed or UTF-16 bytes, and its codings from the inside out. Throws when it is too large. */
+const unwrap = (bytes: Uint8Array, headers: Json.Json | undefined) => {
+  const declared = Json.isObject(headers) && !isUtf8(bytes) ? Codings.named(headers["content-encoding"]) : []
+  const layers: Array<Codings.Coding> = []
+  let plain = bytes
+  while (layers.length < maxLayers) {
+    const signed = [...Codings.signedBy(plain), ...Codings.signedBy(plain, charsets)]
+    const opened = Codings.open(plain, layers.length === 0 ? [...signed, ...declared] : signed, true)
+    if (!opened?.plain.length) break
+    plain = opened.plain
+    layers.unshift(opened.coding)
+  }
+  return { plain, layers }
 }
 
-const limit = { maxOutputLength: 32 * 1024 * 1024 }
-const cut = { ...limit, finishFlush: zlib.constants.Z_SYNC_FLUSH }
+/** Whether a body is one secret as a whole, such as a key or a draw, and not text that holds one. */
+const isSecretBytes = (body: Body.Body, { only, rule, kind }: Reason) => {
+  if (only && !only.test("a")) return false
+  if ("base64" in body || rule === "random") return true
+  return (kind === "drawn" && /^[^ -~]/.test(body.text)) || /[^\s -\uffff]/.test(body.text)
+}
 
-const utf16 = (order: (bytes: Buffer) => Buffer) => ({
-  open: (bytes: Uint8Array) => Buffer.from(order(Buffer.from(bytes)).toString("utf16le")),
-  close: (plain: Uint8Array) => order(Buffer.from(Buffer.from(plain).toString(), "utf16le"))
-})
-
-/** Each is known by its first bytes, or else by its `Content-Encoding`. */
-const codecs: ReadonlyArray<{
-  readonly sign: RegExp
-  open(bytes: Uint8Array): Uint8Array
-  close(plain: Uint8Array): Uint8Array
-}> = [
-  { sign: /^1f8b/, open: (bytes) => zlib.gunzipSync(bytes, cut), close: (plain) => zlib.gzipSync(plain) },
-  {
-    sign: /^78(?:01|5e|9c|da)/,
-    open: (bytes) => zlib.inflateSync(bytes, cut),
-    close: (plain) => zlib.deflateSync(plain)
-  },
-  {
-    sign: /^28b52ffd/,
-    open: (bytes) => zlib.zstdDecompressSync(bytes, limit),
-    close: (plain) => zlib.zstdCompressSync(plain)
-  },
-  { sign: /^fffe/, ...utf16((bytes) => bytes) },
-  { sign: /^feff/, ...utf16((bytes) => bytes.swap16()) },
-  {
-    sign: / deflate$/,
-    open: (bytes) => zlib.inflateRawSync(bytes, limit),
-    close: (plain) => zlib.deflateRawSync(plain)
-  },
-  {
-    sign: / br$/,
-    open: (bytes) => zlib.brotliDecompressSync(bytes, { ...limit, finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH }),
-    close: (plain) => zlib.brotliCompressSync(plain, { params: { [zlib.constants.BROTLI_PARAM_QUALITY]: 4 } })
+/** Where each offset is after the edits. It must be asked in rising order. */
+const moving = (edits: ReadonlyArray<Encodings.Edit>) => {
+  let [next, growth] = [0, 0]
+  return (offset: number) => {
+    for (let edit; (edit = edits[next]) && edit.end <= offset; next++)
+      growth += edit.text.length - (edit.end - edit.start)
+    const edit = edits[next]
+    return growth + (edit && edit.start < offset ? Math.min(offset, edit.start + edit.text.length) : offset)
   }
-]
+}
 
-/** The text inside compressed or UTF-16 bytes. Throws when it is too large to search. */
-export const unwrap = (bytes: Uint8Array, headers?: Json.Json, layers = 3): Wrapper | undefined => {
-  const encoding = Json.isObject(headers) && !isUtf8(bytes) ? headers["content-encoding"] : ""
-  const sign = `${Buffer.from(bytes.subarray(0, 4)).toString("hex")} ${typeof encoding === "string" ? encoding : ""}`
-  const codec = codecs.find((codec) => codec.sign.test(sign))
-  if (codec === undefined || layers === 0) return undefined
-  let plain: Uint8Array
-  try {
-    plain = codec.open(bytes)
-  } catch (error) {
-    if ((error as { code?: string }).code !== "ERR_BUFFER_TOO_LARGE") return undefined
-    throw new RangeError("a compressed body holds more than 32 MiB, which is too much to search for secrets")
+export interface Edited {
+  readonly body: Body.Body
+  /** Where an offset of the old body is in the new one. */
+  readonly move: (offset: number) => number
+}
+
+export const edit = (body: Body.Body, outer: Place, pass: Pass.Pass, headers?: Json.Json): Edited => {
+  const place = outer.part()
+  const whole = place.reason && isSecretBytes(body, place.reason) ? place.reason : undefined
+  const stored = Body.decode(body)
+  const { plain, layers } = whole ? { plain: stored, layers: [] } : unwrap(stored, headers)
+  const text = Buffer.from(plain).toString("latin1")
+  const found = whole
+    ? Text.claiming(pass, place, { ...whole, only: undefined, kind: "bytes" })(text)
+    : Text.scan(text, place, pass)
+  const edits = Pass.commit(found, place, pass)
+  const edited = Encodings.apply(text, edits)
+  if (edited === text) return { body, move: (offset) => offset }
+  const bytes = layers.reduce<Uint8Array>((inner, coding) => coding.encode(inner), Buffer.from(edited, "latin1"))
+  const { text: _text, base64: _base64, ...rest } = body as Json.JsonObject
+  return {
+    body: { ...rest, ...Body.encode(bytes) },
+    move: layers.length > 0 ? (offset) => Math.floor((offset * bytes.length) / stored.length) : moving(edits)
   }
-  const inner = unwrap(plain, undefined, layers - 1)
-  return plain.length === 0
-    ? undefined
-    : { plain: inner?.plain ?? plain, wrap: (text) => codec.close(inner?.wrap(text) ?? text) }
+}
+
+/** The chunks of an edited body, each ending where it did. */
+export const rechunk = <Chunk extends { readonly size: number }>(
+  chunks: ReadonlyArray<Chunk>,
+  { move }: Edited
+): Array<Chunk> => {
+  let [oldEnd, newEnd] = [0, 0]
+  return chunks.flatMap((chunk) => {
+    const newStart = newEnd
+    oldEnd += chunk.size
+    newEnd = move(oldEnd)
+    return newEnd > newStart ? { ...chunk, size: newEnd - newStart } : []
+  })
 }
 
 /** A length that was not the body's, as for one that the client decompressed, stays. */
@@ -81,48 +106,5 @@ export const withTrueLength = <A extends object>(message: A, before: unknown, af
       ...(headers as Cassette.Headers),
       "content-length": String(declared + Body.size(after) - Body.size(before))
     }
-  }
-}
-
-/** The cassette without its bodies. A replay can do without that of the response, and without no other. */
-export const leaveOut = (cassette: Cassette.Cassette): Cassette.Cassette => {
-  const omitted = new Map(cassette.omitted.map((omission) => [omission.what, omission]))
-  const omit = <A>(what: string, rest: A, isNeeded = true) => {
-    const fix = "Remove `bodies: false` (CASSETTE_BODIES) to record them."
-    omitted.set(what, { what, why: "bodies are turned off", fix, ...(isNeeded && { fatal: true }) })
-    return rest
-  }
-  const isFull = (data: unknown) => Body.is(data) && Body.size(data) > 0
-  const call = (entry: Cassette.Entry): Cassette.Entry => {
-    const { args, stream } = entry
-    const sends =
-      entry.seam === "http" &&
-      Json.isObject(args) &&
-      args["body"] !== undefined &&
-      (isFull(args["body"]) || !Body.is(args["body"]))
-    return {
-      ...entry,
-      ...(sends && omit("The body of an outgoing request", { args: { ...(args as object), body: Body.empty } })),
-      ...(isFull(stream?.data) && omit("The body of an answer", { stream: { data: Body.empty } }))
-    }
-  }
-  const { input, outcome } = cassette
-  const { response } = outcome
-  return {
-    ...cassette,
-    ...(input.kind === "request" &&
-      isFull(input.body?.data) &&
-      omit("The request's body", { input: { ...input, body: { data: Body.empty } } })),
-    ...(response &&
-      isFull(response.body) &&
-      omit(
-        "The response's body",
-        { outcome: { ...outcome, response: { ...response, body: Body.empty, partial: response.partial ?? "cut" } } },
-        false
-      )),
-    boot: cassette.boot.map(call),
-    ledger: cassette.ledger.map(call),
-    notes: cassette.notes.filter(({ kind, name }) => kind !== "validated" || (name !== "json" && name !== "form")),
-    omitted: [...omitted.values()]
   }
 }

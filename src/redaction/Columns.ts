@@ -1,8 +1,13 @@
 /** Names the values of an SQL statement by their columns. It reads no more of the grammar than that takes. */
+import * as Json from "../cassette/Json.ts"
+import { toBinary } from "./Encodings.ts"
 import * as Names from "./Names.ts"
 
+/** The column of each position, where it is known. */
+export type Row = ReadonlyArray<string | undefined>
+
 export interface Columns {
-  readonly params: ReadonlyArray<string | undefined>
+  readonly params: Row
   readonly literals: ReadonlyArray<{
     readonly start: number
     readonly text: string
@@ -24,7 +29,7 @@ export const qualifier = (sql: string): ((column: string) => string) => {
   return (column) => (table && Names.isSecretColumn(`${table}s_${column}`) ? `${table}s.${column}` : column)
 }
 
-export const of = (sql: string): Columns => {
+const parse = (sql: string): Columns => {
   const qualified = qualifier(sql)
   const tokens = Array.from(sql.matchAll(token))
   const params: Array<string | undefined> = []
@@ -62,4 +67,17 @@ export const of = (sql: string): Columns => {
     }
   })
   return { params, literals, identifiers }
+}
+
+/** The statement in an object that has `params`, and the key of its text. */
+export const statementIn = (json: Json.JsonObject): (Columns & { readonly key: string }) | undefined => {
+  const key = Json.isArray(json["params"]) && ["sql", "query"].find((key) => typeof json[key] === "string")
+  return key ? { ...parse(toBinary(json[key] as string)), key } : undefined
+}
+
+/** The names of a result's row. The selected columns after a `*` count from its end. */
+export const ofRow = (row: ReadonlyArray<unknown>, selected: ReadonlyArray<string>): Row => {
+  const star = selected.indexOf("*")
+  const afterStar = selected.slice(star)
+  return row.map((_, index) => (star === -1 || index < star ? selected[index] : afterStar.at(index - row.length)))
 }

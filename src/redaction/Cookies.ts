@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer"
 import * as Encodings from "./Encodings.ts"
 import { type Edit, type Scan, within } from "./Encodings.ts"
 import * as Names from "./Names.ts"
+import type { Pass } from "./Pass.ts"
 import type { Place } from "./Place.ts"
 import * as Text from "./Text.ts"
 
@@ -16,7 +17,7 @@ const asJson = (value: string): Encodings.View | undefined => {
 }
 
 /** `theme=dark` stays, and so does the value of a signed cookie, unless that looks like a token itself. */
-const cookie = (value: string, name: string, header: Place, pass: Text.Pass) => {
+const cookie = (value: string, name: string, header: Place, pass: Pass) => {
   const own = header.child(name)
   const { policy, reason } = own
   const as =
@@ -41,7 +42,7 @@ const cookie = (value: string, name: string, header: Place, pass: Text.Pass) => 
   ]
 }
 
-export const scan = (text: string, place: Place, pass: Text.Pass, isSetCookie: boolean): ReadonlyArray<Edit> => {
+export const scan = (text: string, place: Place, pass: Pass, isSetCookie: boolean): ReadonlyArray<Edit> => {
   const pattern = isSetCookie ? /^([^=;]*)="?([^;]*[^;"])?/dg : /(?:^|; ?)([^=;]*)="?([^;]*[^;"])?/dg
   const each = (raw: string, { 1: name }: RegExpExecArray) =>
     Encodings.percent(raw, (value) => cookie(value, name!, place, pass))

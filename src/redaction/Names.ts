@@ -98,6 +98,8 @@ export const isDateUnder = (name: string, value: string): boolean =>
 /** The field that names its neighbour `value`. */
 export const isLabel = (key: unknown): boolean => typeof key === "string" && /^(?:name|key|path)$/i.test(key)
 
+export const isLabelled = (key: string): boolean => key === "value" || key === "Value"
+
 export const isPassword = (name: string): boolean => password.test(name)
 
 export const isSecretVariable = (name: string): boolean =>

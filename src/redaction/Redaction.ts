@@ -1,10 +1,10 @@
 /** The one step from a raw cassette to one that is safe to store. It changes nothing that it is given. */
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Summary from "../cassette/Summary.ts"
-import * as Bodies from "./Bodies.ts"
 import type { Env } from "./Collection.ts"
 import { Dictionary } from "./Dictionary.ts"
 import * as Encodings from "./Encodings.ts"
+import * as NoBodies from "./NoBodies.ts"
 import * as Replacements from "./Replacements.ts"
 import * as Rules from "./Rules.ts"
 import * as StandIn from "./StandIn.ts"
@@ -32,7 +32,7 @@ const replace = (cassette: Cassette.Cassette, rules: Rules.Rules, env: Env, prev
       places.set(keyOf(found), found)
     }
   })
-  return { redacted: walk.cassette(rules.bodies === false ? Bodies.leaveOut(cassette) : cassette), places }
+  return { redacted: walk.cassette(rules.bodies === false ? NoBodies.leaveOut(cassette) : cassette), places }
 }
 
 const keyOf = ({ at, mark }: Cassette.Redaction) => `${at} ${mark}`

@@ -1,7 +1,7 @@
 /** The entries of a test's cassette: which are its traffic, how old they are, and how a new recording joins them. */
-import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib"
 import * as Body from "../cassette/Body.ts"
 import type { Answer, Cassette, Entry, Headers } from "../cassette/Cassette.ts"
+import * as Codings from "../cassette/Codings.ts"
 import * as Json from "../cassette/Json.ts"
 
 /** These never leave the process, so a replay may ask them for whatever its cassette lacks. */
@@ -34,24 +34,36 @@ export const untimed = ({ duration: _duration, ...entry }: Entry): Entry =>
 
 type Head = { readonly headers: Headers; readonly compressed?: boolean }
 
-const recoded = (entry: Entry, compressed: boolean, code: (bytes: Uint8Array, encoding: string) => Uint8Array) => {
+const recoded = (
+  entry: Entry,
+  compressed: boolean,
+  code: (bytes: Uint8Array, coding: Codings.Coding) => Uint8Array
+) => {
   const head = entry.value as Head | undefined
   const end = entry.stream?.end
   if (entry.seam !== "http" || head?.compressed !== !compressed || !end || !("value" in end)) return entry
+  // Only the standard coding of a name, because the name is all that is left to compress it by.
+  const [coding] = Codings.named(head.headers["content-encoding"])
   const given = Body.decode(entry.stream!.data as Body.Body)
-  const bytes = code(given, head.headers["content-encoding"] as string)
+  const bytes = coding ? code(given, coding) : given
   if (bytes === given) return entry
   const headers = { ...head.headers, ...("content-length" in head.headers && { "content-length": `${bytes.length}` }) }
   return { ...entry, value: { ...head, headers, compressed }, stream: { data: Body.encode(bytes), end } }
 }
 
+const decode = (bytes: Uint8Array, coding: Codings.Coding) => {
+  try {
+    return Codings.open(bytes, [coding], false)?.plain ?? bytes
+  } catch {
+    // It is too large to store decoded.
+    return bytes
+  }
+}
+
 /** `fetch` decodes a body by itself. What another client handed over compressed is stored decoded, and played compressed. */
-export const decompressed = (entry: Entry): Entry => recoded(entry, false, Body.decompress)
+export const decompressed = (entry: Entry): Entry => recoded(entry, false, decode)
 
-const compress = (bytes: Uint8Array, encoding: string) =>
-  (encoding === "br" ? brotliCompressSync : encoding === "deflate" ? deflateSync : gzipSync)(bytes)
-
-export const recompressed = (entry: Entry): Entry => recoded(entry, true, compress)
+export const recompressed = (entry: Entry): Entry => recoded(entry, true, (bytes, coding) => coding.encode(bytes))
 
 /** What an entry says, apart from when it was said and where its chunks end. */
 export const gist = ({ seam, op, args, value, error, defect, interrupted, stream, repeat, locked }: Entry): string => {
