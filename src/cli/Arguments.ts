@@ -1,6 +1,7 @@
 /** From the words of a command line to a command and its input. Only the command that is asked for is loaded. */
 import { parseArgs } from "node:util"
-import { type Command, type Flags, type Result, table, UsageError } from "./Command.ts"
+import { type Command, type Flags, type Result, UsageError } from "./Command.ts"
+import { table } from "./Layout.ts"
 import { version } from "./Version.ts"
 
 const commands: Record<string, string> = {

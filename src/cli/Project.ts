@@ -4,7 +4,6 @@ import * as Layer from "effect/Layer"
 import { existsSync, statSync } from "node:fs"
 import { resolve } from "node:path"
 import { pathToFileURL } from "node:url"
-import type { CassetteConfig } from "../api/Config.ts"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Redaction from "../redaction/Redaction.ts"
 import * as Corpus from "../replayer/Corpus.ts"
@@ -13,6 +12,7 @@ import type { CassetteStore } from "../stores/CassetteStore.ts"
 import * as FileStore from "../stores/FileStore.ts"
 import * as Lookup from "../stores/Lookup.ts"
 import { UsageError } from "./Command.ts"
+import type { CassetteConfig } from "./Config.ts"
 import * as Output from "./Output.ts"
 
 export const configNames: ReadonlyArray<string> = ["ts", "mts", "js", "mjs"].map((end) => `cassette.config.${end}`)
@@ -26,6 +26,8 @@ export const inFile = (file: string, cassette: Cassette): Lookup.Found => ({
   notes: [],
   replace: (next) => Effect.promise(() => Corpus.write(file, next))
 })
+
+type FindOptions = Pick<Lookup.Options, "edited" | "fresh">
 
 type Flags = Partial<Record<"config" | "key" | "date" | "hour", string>>
 
@@ -89,16 +91,17 @@ export class Project {
   }
 
   /** A file, or else an id, a prefix of one or `latest` in the store. Rejects with `Refused` if it is unreadable. */
-  find(reference: string): Promise<Cassette> {
-    return this.withFound(reference, async ({ cassette }) => cassette)
+  async find(reference: string): Promise<Cassette> {
+    return (await this.locate(reference)).cassette
+  }
+
+  /** The same, and where it is. */
+  locate(reference: string, extra?: FindOptions): Promise<Lookup.Found> {
+    return this.withFound(reference, async (found) => found, extra)
   }
 
   /** The store stays open for `use`, which may replace what was found. */
-  async withFound<A>(
-    reference: string,
-    use: (found: Lookup.Found) => Promise<A>,
-    extra?: Pick<Lookup.Options, "edited" | "fresh">
-  ): Promise<A> {
+  async withFound<A>(reference: string, use: (found: Lookup.Found) => Promise<A>, extra?: FindOptions): Promise<A> {
     if (isFile(reference)) return use(inFile(reference, await Corpus.read(reference, extra)))
     // Here, or the look-up would report a broken configuration as a store that is down.
     await this.settings()

@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect"
 import { basename, dirname, join } from "node:path"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Corpus from "../replayer/Corpus.ts"
+import * as Cache from "../stores/Cache.ts"
 import { CassetteStore } from "../stores/CassetteStore.ts"
-import * as Folder from "../stores/Folder.ts"
 import * as Key from "../stores/Key.ts"
-import * as Lookup from "../stores/Lookup.ts"
+import type * as Lookup from "../stores/Lookup.ts"
 import type { Project } from "./Project.ts"
 
 /** A changed cassette that has a store's name gets the next one in time, so that a look-up of its id takes it. */
@@ -24,7 +24,7 @@ export const write = (project: Project, found: Lookup.Found, place: string, cass
         Effect.gen(function* () {
           yield* (yield* CassetteStore).replace(place, cassette)
           // A look-up asks the cache first.
-          const cache = Folder.make("cache", yield* Lookup.cacheDir)
+          const cache = yield* Cache.open
           if (yield* cache.get(Key.name(found.location))) yield* cache.replace(Key.name(place), cassette)
         })
       )

@@ -5,7 +5,7 @@ import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Message from "../kernel/Message.ts"
 import * as Format from "../replayer/Format.ts"
-import { table } from "./Command.ts"
+import { table } from "./Layout.ts"
 
 /** Shortens a body, a row or a log line. */
 type Cut = (text: string) => string

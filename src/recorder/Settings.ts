@@ -1,13 +1,12 @@
 /** The recorder's options, their defaults, and their `CASSETTE_*` overrides. All are checked at startup. */
-import * as Config from "effect/Config"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Redacted from "effect/Redacted"
+import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type { Limits } from "../kernel/Ledger.ts"
 import * as Redaction from "../redaction/Redaction.ts"
 import type { Pointer } from "../stores/Pointer.ts"
+import { type Kind, kind, read } from "../stores/Setting.ts"
 
 const policyNames = ["never", "error", "rate", "header", "slow", "always"] as const
 export type PolicyName = (typeof policyNames)[number]
@@ -60,25 +59,14 @@ export interface Settings extends Required<Omit<Options, "record" | "token" | "r
 
 export class SettingError extends Data.TaggedError("SettingError")<{ readonly message: string }> {}
 
-interface Kind<A> {
-  readonly expected: string
-  readonly is: (value: unknown) => value is A
-  readonly parse: (text: string) => unknown
-}
-
-const kind = <A>(expected: string, schema: Schema.Codec<A>, parse: (text: string) => unknown): Kind<A> => ({
-  expected,
-  is: Schema.is(schema),
-  parse
-})
 const toList = (text: string) => text.split(",").map((item) => item.trim())
 
 const count = kind("a whole number, 0 or more", Schema.Natural, Number)
 const share = kind("a number from 0 to 1", Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1 })), Number)
-const text = kind("text", Schema.NonEmptyString, String)
+const text = kind("text", Schema.NonEmptyString)
 const names = kind("a list of names", Schema.Array(Schema.String), toList)
 const flag = kind("true or false", Schema.Boolean, (value) => ({ true: true, false: false })[value])
-const uploads = kind("digest or content", Schema.Literals(["digest", "content"]), String)
+const uploads = kind("digest or content", Schema.Literals(["digest", "content"]))
 const policies = kind(
   `one or more of ${policyNames.join(", ")}`,
   Schema.NonEmptyArray(Schema.Union([Schema.Literals(policyNames), Schema.declare(isPredicate)])),
@@ -89,27 +77,21 @@ function isPredicate(value: unknown): value is (run: Finished) => boolean {
   return typeof value === "function"
 }
 
-/** The variable wins over the option. `maxBodyBytes` is `CASSETTE_MAX_BODY_BYTES`. */
-const setting = Effect.fnUntraced(function* <A>(name: string, { expected, is, parse }: Kind<A>, option: unknown) {
-  const variable = `CASSETTE_${name.replace(/[A-Z]/g, "_$&").toUpperCase()}`
-  const override = Option.getOrUndefined(yield* Effect.orDie(Config.option(Config.String(variable))))?.trim()
-  const value = override ? parse(override) : option
-  if ((!override && option === undefined) || is(value)) return value as A | undefined
-  const [source, given] = override ? [variable, override] : [`The recorder's option "${name}"`, option]
-  return yield* new SettingError({
-    message: `${source} is ${typeof given === "number" ? given : JSON.stringify(given)}, but must be ${expected}.`
-  })
-})
+/** The variable of `maxBodyBytes` is `CASSETTE_MAX_BODY_BYTES`. */
+const setting = <A>(name: string, kind: Kind<A>, option: unknown) =>
+  Effect.mapError(
+    read(`CASSETTE_${name.replace(/[A-Z]/g, "_$&").toUpperCase()}`, option, kind, `The recorder's option "${name}"`),
+    (message) => new SettingError({ message })
+  )
 
 const MiB = 1024 * 1024
 
 export const resolve = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Settings, SettingError> {
-  const token = Redacted.isRedacted(options.token) ? Redacted.value(options.token) : options.token
   const bodies = yield* setting("bodies", flag, options.redact?.bodies)
   const settings: Settings = {
     record: (yield* setting("record", policies, options.record && [options.record].flat())) ?? ["error"],
     rate: yield* setting("rate", share, options.rate),
-    token: yield* setting("token", text, token),
+    token: yield* setting("token", text, options.token),
     slowMs: (yield* setting("slowMs", count, options.slowMs)) ?? 1000,
     release: yield* setting("release", text, options.release),
     maxBodyBytes: (yield* setting("maxBodyBytes", count, options.maxBodyBytes)) ?? 2 * MiB,

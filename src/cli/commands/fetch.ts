@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import { join } from "node:path"
 import * as Corpus from "../../replayer/Corpus.ts"
+import * as Cache from "../../stores/Cache.ts"
 import * as Key from "../../stores/Key.ts"
-import * as Lookup from "../../stores/Lookup.ts"
 import * as Command from "../Command.ts"
 
 export default Command.make({
@@ -10,9 +10,8 @@ export default Command.make({
   flags: { out: { value: "FILE", help: "Where to write it (default: the local cache)" } },
   example: "cassette fetch req-42 --date 2027-01-31",
   async run({ args, flags: { out }, project }) {
-    const { cassette, source, location } = await project.withFound(args[0]!, async (found) => found, { fresh: true })
-    const file =
-      out ?? (source === "file" ? location : join(await Effect.runPromise(Lookup.cacheDir), Key.name(location)))
+    const { cassette, source, location } = await project.locate(args[0]!, { fresh: true })
+    const file = out ?? (source === "file" ? location : join(await Effect.runPromise(Cache.dir), Key.name(location)))
     if (file !== location || source !== "file") await Corpus.write(file, cassette)
     return { json: { id: cassette.id, source, key: location, file }, text: file }
   }

@@ -4,6 +4,7 @@ import { parse } from "node:path"
 import * as Import from "../../formats/Import.ts"
 import * as Corpus from "../../replayer/Corpus.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 import * as Output from "../Output.ts"
 
 export default Command.make({
@@ -23,7 +24,7 @@ export default Command.make({
     for (const { what, why } of omitted) Output.warn(`${what} was left out, because ${why}.`)
     return {
       json: { file: out, imported: ledger.length, omitted },
-      text: `Imported ${Command.count(ledger.length, "call")} to ${out}`
+      text: `Imported ${Layout.count(ledger.length, "call")} to ${out}`
     }
   }
 })

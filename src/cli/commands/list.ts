@@ -3,6 +3,7 @@ import * as Summary from "../../cassette/Summary.ts"
 import { CassetteStore, type Listed } from "../../stores/CassetteStore.ts"
 import * as Age from "../Age.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 import * as Output from "../Output.ts"
 
 const toTime = (text: string) => {
@@ -60,6 +61,6 @@ export default Command.make({
     const rows = group ? Array.from(groups.values(), (items) => ({ ...items[0]!, count: items.length })) : listed
     if (rows.length === 0) Output.warn("No cassettes.")
     const head = [...(group ? ["COUNT", "NEWEST"] : ["ID"]), "RECORDED", "STATUS", "ROUTE", "ERROR"]
-    return { json: rows, text: rows.length > 0 ? Command.table([head, ...rows.map(toRow)]) : "" }
+    return { json: rows, text: rows.length > 0 ? Layout.table([head, ...rows.map(toRow)]) : "" }
   }
 })

@@ -1,5 +1,6 @@
 import * as Upkeep from "../../testing/Upkeep.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 
 export const locking = (verb: "lock" | "unlock"): Command.Command =>
   Command.make({
@@ -14,7 +15,7 @@ export const locking = (verb: "lock" | "unlock"): Command.Command =>
         entries: flags.entry?.map(Number),
         hosts: flags.host
       })
-      return { json, text: Command.table(json.map(({ entry, call }) => [`${verb}ed`, String(entry), call])) }
+      return { json, text: Layout.table(json.map(({ entry, call }) => [`${verb}ed`, String(entry), call])) }
     }
   })
 

@@ -1,6 +1,7 @@
 import { prune } from "../../stores/Prune.ts"
 import * as Age from "../Age.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 
 export default Command.make({
   flags: {
@@ -17,7 +18,7 @@ export default Command.make({
     if (Number.isNaN(olderThan)) throw new Command.UsageError("--older-than must be an age such as 12h, 30d or 8w.")
     if (keep && !/^\d+$/.test(keep)) throw new Command.UsageError("--keep must be a whole number, 0 or more.")
     const keys = await project.withStore(prune({ olderThan, keep: keep ? Number(keep) : undefined, dryRun }))
-    const total = Command.count(keys.length, "cassette")
+    const total = Layout.count(keys.length, "cassette")
     return {
       json: { dryRun, count: keys.length, keys },
       text: dryRun ? [...keys, `Would delete ${total}.`].join("\n") : `Deleted ${total}.`

@@ -1,6 +1,7 @@
 import * as Redaction from "../../redaction/Redaction.ts"
 import * as Corpus from "../../replayer/Corpus.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 
 export default Command.make({
   args: "[FILE-OR-DIR...]",
@@ -16,7 +17,7 @@ export default Command.make({
       const cassette = await Corpus.readEdited(file)
       for (const place of Redaction.scan(cassette, redact, process.env)) secrets.push({ file, ...place })
     }
-    const summary = `${Command.count(secrets.length, "likely secret")} in ${Command.count(files.length, "cassette")}.`
+    const summary = `${Layout.count(secrets.length, "likely secret")} in ${Layout.count(files.length, "cassette")}.`
     const advice = secrets.length > 0 ? " Run `cassette redact FILE`, or `allow` what is no secret." : ""
     return {
       json: { files: files.length, secrets },

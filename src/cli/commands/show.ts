@@ -1,6 +1,7 @@
 import * as Summary from "../../cassette/Summary.ts"
 import * as Format from "../../replayer/Format.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 import { sections } from "../Sections.ts"
 
 type Name = keyof typeof sections
@@ -43,7 +44,7 @@ export default Command.make({
       const text = sections[name].text(cassette, cut)
       return text ? `${name.toUpperCase()}\n${Format.indent(text, "  ")}` : []
     })
-    const about = Command.table(
+    const about = Layout.table(
       facts.filter((fact): fact is [string, string] => fact[1] !== undefined),
       "  "
     )

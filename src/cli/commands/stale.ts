@@ -1,6 +1,7 @@
 import * as Corpus from "../../replayer/Corpus.ts"
 import * as Upkeep from "../../testing/Upkeep.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 
 export default Command.make({
   args: "[DIR]",
@@ -29,7 +30,7 @@ export default Command.make({
       json,
       text:
         json.length > 0
-          ? Command.table(rows)
+          ? Layout.table(rows)
           : `No call is stale.${days ? "" : " Without --days, only cassettes that have a staleAfter count."}`,
       exitCode: json.length > 0 ? 1 : 0
     }

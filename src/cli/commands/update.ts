@@ -13,6 +13,7 @@ import * as Replayer from "../../replayer/Replayer.ts"
 import type { Found } from "../../stores/Lookup.ts"
 import * as TestFile from "../../testing/TestFile.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 import * as Output from "../Output.ts"
 import { inFile } from "../Project.ts"
 import * as Revision from "../Revision.ts"
@@ -74,7 +75,7 @@ export default Command.make({
     if (flags.force && !flags.live) throw new Command.UsageError("--force needs --live.")
     const answers = await Promise.all((flags.answer ?? []).map(toAnswer))
     const written = !flags["dry-run"]
-    const found = await project.withFound(args[0]!, async (found) => found, { edited: true })
+    const found = await project.locate(args[0]!, { edited: true })
     // Only its test can replay a test's cassette.
     if (found.cassette.input.kind === "test") {
       if (written) await Revision.write(project, found, found.location, found.cassette)
@@ -94,7 +95,7 @@ export default Command.make({
     )
     if (answers.length > 0)
       throw new Command.UsageError(
-        `No new call takes the last ${Command.count(answers.length, "--answer")}. Nothing was written.`
+        `No new call takes the last ${Layout.count(answers.length, "--answer")}. Nothing was written.`
       )
     const file = Revision.placeOf(target, before.verdict !== "reproduced")
     const original = file === target.location ? undefined : target.location

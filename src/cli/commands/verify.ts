@@ -6,6 +6,7 @@ import { printable } from "../../replayer/Printable.ts"
 import * as Report from "../../replayer/Report.ts"
 import { type Checked, verify } from "../../replayer/Verify.ts"
 import * as Command from "../Command.ts"
+import * as Layout from "../Layout.ts"
 import * as Output from "../Output.ts"
 
 const toShard = (text: string) => {
@@ -56,14 +57,14 @@ export default Command.make({
     const counts = Object.fromEntries(Array.from(byVerdict, ([verdict, group]) => [verdict, group.length]))
     const paragraphs = findings.map(({ message, files }) => {
       const more = files.length > 3 ? ` and ${files.length - 3} more` : ""
-      return `${message}\n  in ${Command.count(files.length, "cassette")}: ${files.slice(0, 3).join(", ")}${more}`
+      return `${message}\n  in ${Layout.count(files.length, "cassette")}: ${files.slice(0, 3).join(", ")}${more}`
     })
     const total = Object.entries(counts).map(([verdict, amount]) => `${amount} ${verdict}`)
     return {
       json: { total: results.length, counts, findings, results },
       text: [
         ...paragraphs,
-        `${Command.count(results.length, "cassette")}: ${total.join(", ") || "none in this shard"}`
+        `${Layout.count(results.length, "cassette")}: ${total.join(", ") || "none in this shard"}`
       ].join("\n\n"),
       exitCode: Math.max(
         0,
