@@ -1,6 +1,5 @@
 /** A test's cassette on disk: its name, and writing it in turns. */
 import * as Schema from "effect/Schema"
-import { hash } from "node:crypto"
 import { existsSync } from "node:fs"
 import * as Fs from "node:fs/promises"
 import * as Path from "node:path"
@@ -8,19 +7,11 @@ import { setTimeout } from "node:timers/promises"
 import { Cassette } from "../cassette/Cassette.ts"
 import * as Corpus from "../replayer/Corpus.ts"
 import * as Files from "../stores/Files.ts"
+import * as FileName from "./FileName.ts"
 
 const abandonedAfter = 30_000
 
-/** A name that no system forbids, and that no other title shares, even where case does not count. */
-export const fileName = (title: string): string => {
-  const slug = title
-    .toLowerCase()
-    .replace(/[^a-z\d_]+/g, "-")
-    .replace(/^-|-$/g, "")
-    .slice(0, 80)
-  const isPlain = slug === title && !/^(|con|prn|aux|nul|com\d|lpt\d)$/.test(slug)
-  return `${isPlain ? slug : `${slug || "test"}-${hash("sha256", title).slice(0, 8)}`}.cassette.json`
-}
+export const fileName = (title: string): string => `${FileName.ofTitle(title)}.cassette.json`
 
 /** `undefined` when there is no such file. */
 export const read = async (file: string): Promise<Cassette | undefined> =>

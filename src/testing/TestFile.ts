@@ -1,5 +1,4 @@
 /** The regression test for a cassette. Recorded text gets into it only as a string literal. */
-import { createHash } from "node:crypto"
 import { mkdir, readFile, writeFile } from "node:fs/promises"
 import { join, relative } from "node:path"
 import type { Cassette } from "../cassette/Cassette.ts"
@@ -8,6 +7,7 @@ import * as Summary from "../cassette/Summary.ts"
 import * as Corpus from "../replayer/Corpus.ts"
 import { printable } from "../replayer/Printable.ts"
 import { ifMissing } from "../stores/Files.ts"
+import * as FileName from "./FileName.ts"
 
 export const runners = {
   bun: { module: "bun:test", command: "bun test" },
@@ -25,21 +25,10 @@ export interface Options {
   readonly expectFixed: boolean
 }
 
-/** The id where it is a portable file name. Otherwise its letters, and a hash that keeps it apart from others. */
-export const nameOf = (id: string): string => {
-  const words = id
-    .replace(/[^\w-]+/g, "-")
-    .slice(0, 60)
-    .replace(/^-+|-+$/g, "")
-  if (words === id && !/^(|con|prn|aux|nul|com\d|lpt\d)$/i.test(id)) return id
-  return `${words || "cassette"}-${createHash("sha256").update(id).digest("hex").slice(0, 8)}`
-}
-
 /** The same recording, although one of the two may have been updated. */
 export const isCopy = (a: Cassette, b: Cassette): boolean => a.id === b.id && a.recordedAt === b.recordedAt
 
-const literal = (text: string) =>
-  JSON.stringify(text).replace(/[^ -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`)
+const literal = (text: string) => printable(JSON.stringify(text))
 
 const source = (cassette: Cassette, name: string, { dir, config, runner, expectFixed }: Options) => {
   const { module } = runners[runner]
@@ -60,7 +49,7 @@ ${module ? "test" : "Deno.test"}(${literal(title)}, async () => {
 
 /** Copies the cassette and writes its test. A copy that is there stays, and so does a test that was edited. */
 export const write = async (cassette: Cassette, options: Options): Promise<{ cassette: string; test: string }> => {
-  const name = nameOf(options.name ?? cassette.id)
+  const name = FileName.ofId(options.name ?? cassette.id)
   const [copy, test] = [join(options.dir, `${name}.cassette.json`), join(options.dir, `${name}.test.ts`)]
   const [hasCopy, existing] = await Promise.all([copy, test].map((file) => readFile(file, "utf8").catch(ifMissing)))
   if (hasCopy !== undefined && !isCopy(await Corpus.readEdited(copy), cassette)) {
