@@ -5,6 +5,7 @@ import assert from "node:assert/strict"
 import { test } from "node:test"
 import { inspect } from "node:util"
 import { gzipSync } from "node:zlib"
+import { canonical } from "../src/cassette/Json.ts"
 import { program, record, roundTrip } from "./support/harness.ts"
 import { answering, ask } from "./support/probe.ts"
 
@@ -104,4 +105,9 @@ test("damage anywhere gives the same cassette or a refusal", async () => {
     }),
     { seed: 11, numRuns: 1500 }
   )
+})
+
+test("the checksum's text sorts keys as text, integers too", () => {
+  const json = JSON.parse('{"b":[{"9":1,"10":2,"$":3}],"__proto__":{"z":null,"1a":"\\n"},"a":{}}')
+  assert.equal(canonical(json), '{"__proto__":{"1a":"\\n","z":null},"a":{},"b":[{"$":3,"10":2,"9":1}]}')
 })

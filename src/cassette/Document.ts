@@ -51,13 +51,15 @@ export const parse = (file: Uint8Array | string, options?: ParseOptions): Result
 const damaged = (cause: string) => new Refused({ message: `The file is damaged: ${cause}` })
 const tooLarge = () => new Refused({ message: "The file holds more than 32 MiB, the limit for a cassette." })
 
+const utf8 = new TextDecoder("utf-8", { fatal: true })
+
 const readJson = (file: Uint8Array | string): unknown => {
   const bytes = typeof file === "string" ? new TextEncoder().encode(file) : file
   if (bytes.length > maxBytes) throw tooLarge()
   if (bytes.length === 0) throw damaged("it is empty.")
   const plain = bytes[0] === 0x1f && bytes[1] === 0x8b ? inflate(bytes) : bytes
   const text = Result.getOrThrowWith(
-    Result.try(() => new TextDecoder("utf-8", { fatal: true }).decode(plain)),
+    Result.try(() => utf8.decode(plain)),
     () => new Refused({ message: "The file is not UTF-8 text. Save it as UTF-8." })
   )
   checkShape(plain)

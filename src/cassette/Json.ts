@@ -19,19 +19,19 @@ export const put = (target: object, key: string, value: unknown): void => {
   }
 }
 
-/** The same text for the same data, whatever the order of its keys. */
-export const canonical = (json: Json | undefined): string => {
-  if (typeof json !== "object" || json === null) return JSON.stringify(json ?? null)
-  let text = ""
-  if (isArray(json)) {
-    for (const item of json) text += (text && ",") + canonical(item)
-    return `[${text}]`
-  }
-  for (const key of Object.keys(json).toSorted()) {
-    if (json[key] !== undefined) text += `${text && ","}${JSON.stringify(key)}:${canonical(json[key])}`
-  }
-  return `{${text}}`
+const withSortedKeys = (json: Json | undefined): Json | undefined => {
+  if (typeof json !== "object" || json === null) return json
+  if (isArray(json)) return json.map(withSortedKeys) as Json
+  const keys = Object.keys(json).toSorted()
+  const sorted = {}
+  for (const key of keys) put(sorted, key, withSortedKeys(json[key]))
+  // An object lists its integer keys first, and by value. Only digits and some punctuation sort before ":".
+  const mayHaveIntegers = keys.length > 1 && keys[0]! < ":" && keys.some((key) => /^\d/.test(key))
+  return mayHaveIntegers ? new Proxy(sorted, { ownKeys: () => keys }) : sorted
 }
+
+/** The same text for the same data, whatever the order of its keys. */
+export const canonical = (json: Json | undefined): string => JSON.stringify(withSortedKeys(json) ?? null)
 
 /** Whether two values are the same data, whatever the order of their keys. */
 export const equals = (a: Json | undefined, b: Json | undefined): boolean => {
@@ -39,7 +39,9 @@ export const equals = (a: Json | undefined, b: Json | undefined): boolean => {
   if (isArray(a)) return isArray(b) && a.length === b.length && a.every((item, index) => equals(item, b[index]))
   if (isArray(b)) return false
   const keys = Object.keys(a)
-  return keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && equals(a[key], b[key]))
+  if (keys.length !== Object.keys(b).length) return false
+  for (const key of keys) if (!Object.hasOwn(b, key) || !equals(a[key], b[key])) return false
+  return true
 }
 
 export const nestsDeeperThan = (json: unknown, limit: number): boolean =>

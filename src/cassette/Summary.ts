@@ -39,23 +39,30 @@ export const call = ({ seam, op, args }: Pick<Entry, "seam" | "op" | "args">): s
   return `${seam}.${op} ${excerpt(value(args))}`
 }
 
-const unread = (json: Json.Json | undefined): Array<string> => {
-  if (typeof json !== "object" || json === null) return []
-  const { $: tag, class: name, value: content, partial } = json as Json.JsonObject
-  if (tag === "secret" || tag === "error") return []
-  if (tag === "opaque") return content === "cycle" ? [] : [content as string]
-  const isBlank = tag === "instance" && name !== "AbortSignal" && Object.keys(content as {}).length === 0
-  return [
-    ...(tag === "instance" && (partial || isBlank) ? [name as string] : []),
-    ...Object.values(json).flatMap(unread)
-  ]
+const unread = (json: Json.Json | undefined, found: Array<string> = []): Array<string> => {
+  if (typeof json !== "object" || json === null) return found
+  const { $: tag } = json as Json.JsonObject
+  if (tag === "secret" || tag === "error") return found
+  if (tag !== undefined) {
+    const { class: name, value: content, partial } = json as Json.JsonObject
+    if (tag === "opaque" && content !== "cycle") found.push(content as string)
+    const isBlank = tag === "instance" && name !== "AbortSignal" && Object.keys(content as {}).length === 0
+    if (tag === "instance" && (partial || isBlank)) found.push(name as string)
+  }
+  for (const child of Object.values(json)) if (typeof child === "object") unread(child, found)
+  return found
 }
 
-/** A warning for each kind of argument of a call whose content a cassette does not hold. */
-export const uncompared = ({ seam, op, args }: Pick<Entry, "seam" | "op" | "args">): Array<string> =>
-  unread(args).map(
-    (what) => `An argument of ${seam}.${op} (${what}) cannot be read in full, so a change in it may go unnoticed.`
-  )
+/** A warning for each kind of argument of these calls whose content a cassette does not hold. */
+export const uncompared = (calls: ReadonlyArray<Pick<Entry, "seam" | "op" | "args">>): Array<string> => {
+  const warnings = new Set<string>()
+  for (const { seam, op, args } of calls) {
+    for (const what of unread(args)) {
+      warnings.add(`An argument of ${seam}.${op} (${what}) cannot be read in full, so a change in it may go unnoticed.`)
+    }
+  }
+  return Array.from(warnings)
+}
 
 /** `POST /orders/:id` for a request, `job receipts` for a job. */
 export const route = ({ input }: Pick<Cassette, "input">): string =>

@@ -30,7 +30,8 @@ export const findMalformed = (json: Json.Json): Json.Path | undefined => {
   if (typeof json !== "object" || json === null) return undefined
   if ("$" in json && !checks.get(json["$"])?.(json)) return []
   for (const key of Object.keys(json)) {
-    const path = findMalformed((json as Json.JsonObject)[key]!)
+    const child = (json as Json.JsonObject)[key]
+    const path = typeof child === "object" && findMalformed(child)
     if (path) return [Json.isArray(json) ? Number(key) : key, ...path]
   }
   return undefined

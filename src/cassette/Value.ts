@@ -109,7 +109,12 @@ const isBaggage = (value: object, parents: ReadonlyArray<object>) => {
 }
 
 const encodeObject = (value: object, child: (value: unknown) => Json.Json): Json.Json => {
-  if (Array.isArray(value)) return Array.from(value, child)
+  if (Array.isArray(value)) {
+    // Not `map`, which keeps holes and subclasses, nor `Array.from`, which is several times slower.
+    const items: Array<Json.Json> = []
+    for (let index = 0; index < value.length; index++) items.push(child(value[index]))
+    return items
+  }
   if (isPlain(value)) {
     const fields = mapFields(value, child)
     return Object.hasOwn(fields, "$") ? { $: "entries", value: Object.entries(fields) } : fields

@@ -2,7 +2,7 @@
  * Plays clock readings. Each gauge has its own sequence, which starts afresh at every answer and repeats its
  * last value when it runs out, so that one read more or less cannot shift the others.
  */
-import type { Entry } from "../cassette/Cassette.ts"
+import type { Matcher } from "./Matcher.ts"
 import type { Gauge, Reading } from "./Operation.ts"
 
 /** Past this many, each further reading is a millisecond later, or a loop that waits for the clock would never end. */
@@ -20,17 +20,20 @@ interface Cursor {
 
 export class Gauges {
   readonly #cursors = new Map<Gauge, Cursor>()
-  readonly #entryOf: (gauge: Gauge) => Entry | undefined
-  readonly #startedAt: number
+  readonly #matcher: Matcher
+  readonly #recordedAt: string
 
-  constructor(entryOf: (gauge: Gauge) => Entry | undefined, startedAt: number) {
-    this.#entryOf = entryOf
-    this.#startedAt = startedAt
+  constructor(matcher: Matcher, recordedAt: string) {
+    this.#matcher = matcher
+    this.#recordedAt = recordedAt
   }
 
   sample<A extends number | bigint>(gauge: Gauge<A>, after: number, now: number): A {
     const cursor = this.#cursors.get(gauge) ?? this.#open(gauge)
-    if (cursor.after !== after) Object.assign(cursor, { after, index: 0, times: 0 })
+    if (cursor.after !== after) {
+      cursor.after = after
+      cursor.index = cursor.times = 0
+    }
     const readings = cursor.byAnswer.get(after)
     if (readings === undefined) {
       const estimate = cursor.estimate(now + Math.max(0, ++cursor.times - maxRepeats))
@@ -51,7 +54,7 @@ export class Gauges {
   }
 
   #open(gauge: Gauge): Cursor {
-    const entry = this.#entryOf(gauge)
+    const entry = this.#matcher.entriesOf(gauge)[0]
     const readings = (entry?.value ?? []) as unknown as Array<Reading>
     const first = readings[0]
     const cursor: Cursor = {
@@ -59,7 +62,7 @@ export class Gauges {
       estimate: (now) =>
         entry && first
           ? valueOf(first) + gauge.fromMillis(Math.max(0, now - entry.start))
-          : gauge.fromMillis((gauge.wall ? this.#startedAt : 0) + now),
+          : gauge.fromMillis((gauge.wall ? Date.parse(this.#recordedAt) : 0) + now),
       after: 0,
       index: 0,
       times: 0,

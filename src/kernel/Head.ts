@@ -18,10 +18,16 @@ export const headersOf = (headers: Headers): Cassette.Headers => {
   return stored
 }
 
-export const toHeaders = (headers: Cassette.Headers): Array<[string, string]> =>
-  Object.entries(headers).flatMap(([name, values]) =>
-    [values].flat().map((value): [string, string] => [name === dollar ? "$" : name, value])
-  )
+export const toHeaders = (headers: Cassette.Headers): Array<[string, string]> => {
+  const lines: Array<[string, string]> = []
+  for (const key of Object.keys(headers)) {
+    const name = key === dollar ? "$" : key
+    const values = headers[key]!
+    if (typeof values === "string") lines.push([name, values])
+    else for (const value of values) lines.push([name, value])
+  }
+  return lines
+}
 
 export interface ResponseHead extends Pick<Cassette.Response, "status" | "headers"> {
   readonly statusText?: string | undefined
@@ -37,14 +43,16 @@ export const isBodiless = (status: number): boolean => status === 204 || status 
 
 /** A response as `fetch` gives it, with what the constructor leaves out or refuses, such as the status 999. */
 export const build = (head: ResponseHead, body: ReadableStream<Uint8Array> | null): Response => {
-  const { status, statusText = "", url = "", redirected = false, rejected } = head
+  const { status, statusText, url, redirected, rejected } = head
   const isValid = status >= 200 && status <= 599
-  const init = { status: isValid ? status : 599, headers: toHeaders(head.headers) }
-  return Object.defineProperties(new NativeResponse(isBodiless(status) ? null : body, init), {
-    url: { value: url },
-    redirected: { value: redirected },
-    statusText: { value: statusText },
-    ...(!isValid && { status: { value: status } }),
-    ...(rejected !== undefined && { rejected: { value: rejected } })
-  })
+  const response = new NativeResponse(isBodiless(status) ? null : body, { status: isValid ? status : 599 })
+  // Node takes longer to convert a list of headers than to append them.
+  const { headers } = response
+  for (const line of toHeaders(head.headers)) headers.append(line[0], line[1])
+  if (url) Object.defineProperty(response, "url", { value: url })
+  if (statusText) Object.defineProperty(response, "statusText", { value: statusText })
+  if (redirected) Object.defineProperty(response, "redirected", { value: redirected })
+  if (!isValid) Object.defineProperty(response, "status", { value: status })
+  if (rejected !== undefined) Object.defineProperty(response, "rejected", { value: rejected })
+  return response
 }

@@ -7,8 +7,6 @@ export interface Options {
   readonly match?: Match | undefined
   /** Blanks the secrets that the app makes itself. Asked only when no entry matches exactly. */
   readonly withoutSecrets?: ((identity: Json.Json, isReplay: true) => Json.Json) | undefined
-  /** Every entry may be played again. */
-  readonly repeat?: boolean | undefined
 }
 
 export type Found =
@@ -21,22 +19,31 @@ interface Turns {
   next: number
 }
 
+/** The calls of one operation. Keys are worked out on first use and never stored, so the rules can change after recording. */
+interface Calls extends Turns {
+  byIdentity?: Map<string, Turns>
+  withoutSecrets?: Map<string, Turns>
+}
+
 export class Matcher {
   readonly #options: Options
-  readonly #byOperation = new Map<string, Turns>()
-  // Keys are worked out on first use and never stored, so the rules can change after recording.
-  readonly #indexes = new Map<string, Map<string, Turns>>()
+  /** By seam, then by operation. */
+  readonly #calls = new Map<string, Map<string, Calls>>()
   readonly #taken = new Map<Entry, number>()
 
   constructor(entries: ReadonlyArray<Entry>, options: Options) {
     this.#options = options
-    for (const [name, group] of Map.groupBy(entries, (entry) => `${entry.seam}.${entry.op}`)) {
-      this.#byOperation.set(name, { entries: group, next: 0 })
+    for (const entry of entries) {
+      let seam = this.#calls.get(entry.seam)
+      if (seam === undefined) this.#calls.set(entry.seam, (seam = new Map()))
+      const calls = seam.get(entry.op)
+      if (calls) calls.entries.push(entry)
+      else seam.set(entry.op, { entries: [entry], next: 0 })
     }
   }
 
   entriesOf(op: { readonly seam: string; readonly name: string }): ReadonlyArray<Entry> {
-    return this.#byOperation.get(`${op.seam}.${op.name}`)?.entries ?? []
+    return this.#calls.get(op.seam)?.get(op.name)?.entries ?? []
   }
 
   isTaken(entry: Entry): boolean {
@@ -52,14 +59,16 @@ export class Matcher {
   }
 
   take(op: Operation, args: Json.Json | undefined): Found {
+    const calls = this.#calls.get(op.seam)?.get(op.name)
+    if (calls === undefined) return { exhausted: false }
     // Most calls are the very one that is due. It is the first among its equals too, so no key is needed.
-    const all = this.#byOperation.get(`${op.seam}.${op.name}`)
-    const due = all && this.#firstUnspent(all)
+    const due = this.#firstUnspent(calls)
     if (due && Json.equals(due.args, args)) return this.#spend(due, true)
 
     let exhausted = false
     for (const exact of this.#options.withoutSecrets ? [true, false] : [true]) {
-      const turns = this.#index(op, exact).get(Json.canonical(this.identity(op, args, exact)))
+      const index = (calls[exact ? "byIdentity" : "withoutSecrets"] ??= this.#index(op, calls, exact))
+      const turns = index.get(Json.canonical(this.identity(op, args, exact)))
       if (turns === undefined) continue
       const entry = this.#firstUnspent(turns) ?? this.#repeatable(op, turns)
       if (entry) return this.#spend(entry, exact)
@@ -74,24 +83,17 @@ export class Matcher {
   }
 
   #firstUnspent(turns: Turns) {
-    const { entries } = turns
-    const isSpent = (entry: Entry | undefined) => entry && (this.#taken.get(entry) ?? 0) >= (entry.times ?? 1)
-    while (isSpent(entries[turns.next])) turns.next++
-    return entries[turns.next]
+    let entry = turns.entries[turns.next]
+    while (entry && (this.#taken.get(entry) ?? 0) >= (entry.times ?? 1)) entry = turns.entries[++turns.next]
+    return entry
   }
 
   #repeatable(op: Operation, { entries }: Turns) {
-    return this.#options.repeat || op.role === "lookup" ? entries.at(-1) : entries.findLast((entry) => entry.repeat)
+    return op.role === "lookup" ? entries.at(-1) : entries.findLast((entry) => entry.repeat)
   }
 
-  #index(op: Operation, exact: boolean) {
-    const name = `${exact} ${op.seam}.${op.name}`
-    let index = this.#indexes.get(name)
-    if (index === undefined) {
-      const groups = Map.groupBy(this.entriesOf(op), (entry) => Json.canonical(this.identity(op, entry.args, exact)))
-      index = new Map(Array.from(groups, ([key, entries]) => [key, { entries, next: 0 }]))
-      this.#indexes.set(name, index)
-    }
-    return index
+  #index(op: Operation, calls: Calls, exact: boolean): Map<string, Turns> {
+    const groups = Map.groupBy(calls.entries, (entry) => Json.canonical(this.identity(op, entry.args, exact)))
+    return new Map(Array.from(groups, ([key, entries]) => [key, { entries, next: 0 }]))
   }
 }

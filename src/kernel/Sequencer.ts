@@ -5,16 +5,13 @@
 import * as Run from "./Run.ts"
 import * as Stock from "./Stock.ts"
 
-/** An answer's place in the recording. */
-export interface Turn {
+/** An answer that is awaited, with its place in the recording. */
+interface Awaited {
   readonly at: number
   readonly order: number
   readonly step?: number | undefined
   /** Whether it should still wait for the run's result, which may hang on work that no seam sees. */
   readonly isEarly?: (() => boolean) | undefined
-}
-
-interface Awaited extends Turn {
   release: (() => void) | undefined
 }
 
@@ -80,19 +77,18 @@ export class Sequencer {
   }
 
   /** Returns how to stop waiting. */
-  await(turn: Turn, release: () => void): () => void {
-    const awaited: Awaited = { at: turn.at, order: turn.order, step: turn.step, isEarly: turn.isEarly, release }
+  await(awaited: Awaited): () => void {
     let low = 0
     for (let high = this.#awaited.length; low < high;) {
       const middle = (low + high) >> 1
-      if (this.#awaited[middle]!.order > turn.order) low = middle + 1
+      if (this.#awaited[middle]!.order > awaited.order) low = middle + 1
       else high = middle
     }
     this.#awaited.splice(low, 0, awaited)
     this.wake()
     return () => {
       awaited.release = undefined
-      this.skip(turn.order)
+      this.skip(awaited.order)
     }
   }
 

@@ -3,6 +3,7 @@ import * as Exit from "effect/Exit"
 import { Buffer } from "node:buffer"
 import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
+import * as Head from "../kernel/Head.ts"
 import * as Message from "../kernel/Message.ts"
 import type { Operation } from "../kernel/Operation.ts"
 import * as Run from "../kernel/Run.ts"
@@ -24,7 +25,7 @@ export class Copy {
 
   constructor(response: Response, limit: number) {
     this.status = response.status
-    this.headers = Message.headersOf(response.headers)
+    this.headers = Head.headersOf(response.headers)
     this.limit = Math.max(0, limit)
     this.ended = new Promise((resolve) => (this.#resolve = resolve))
   }
@@ -36,8 +37,8 @@ export class Copy {
   append(chunk: Uint8Array | string): void {
     if (!this.isOpen) return
     const room = this.limit - this.size
-    const bytes = Buffer.from(chunk.slice(0, room + 1))
-    this.#chunks.push(bytes.subarray(0, room))
+    const bytes = Buffer.from(chunk.length > room ? chunk.slice(0, room + 1) : chunk)
+    this.#chunks.push(bytes.length > room ? bytes.subarray(0, room) : bytes)
     this.size += Math.min(bytes.length, room)
     this.overflowed = bytes.length > room
     if (this.overflowed) this.end("cut")
@@ -51,7 +52,7 @@ export class Copy {
 
   toResponse(): Cassette.Response {
     const partial = this.isOpen ? "cut" : this.#partial
-    const body = Body.encode(Body.concat(this.#chunks))
+    const body = Body.encode(this.#chunks.length === 1 ? this.#chunks[0]! : Buffer.concat(this.#chunks))
     return { status: this.status, headers: this.headers, body, ...(partial && { partial }) }
   }
 }

@@ -55,6 +55,7 @@ export const nearest = (
 /** `nearestOfAll` also compares a miss with recordings that were played, or that may be left out. */
 export const find = (tape: Tape, ledger: ReadonlyArray<Entry>, nearestOfAll = false): Array<Difference> => {
   const unplayed = new Set(tape.unplayed())
+  if (unplayed.size === 0 && tape.misses.length === 0) return []
   const indexes = new Map(ledger.map((entry, index) => [entry, index]))
   const locate = (entry: Entry) => (indexes.has(entry) ? { entry: indexes.get(entry)! } : {})
   const seen = new Set<string>()

@@ -38,7 +38,7 @@ export const files = async (paths: ReadonlyArray<string>): Promise<Array<string>
 
 /** Rejects with `Refused` when the file is not a sound cassette. */
 export const read = async (file: string, options?: Document.ParseOptions): Promise<Cassette> => {
-  const bytes = await Files.read(file)
+  const bytes = await Files.readBlocking(file)
   if (bytes === undefined) throw new Document.Refused({ message: `There is no file ${file}.` })
   const cassette = Result.getOrThrow(Document.parse(bytes, options))
   return cassette.input.kind === "test" ? BodyFiles.load(file, cassette) : cassette

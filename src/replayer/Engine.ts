@@ -36,7 +36,7 @@ export interface Played {
 
 export const tapeOptions = (cassette: Cassette.Cassette, match: Match | undefined): Tape.Options => ({
   id: cassette.id,
-  startedAt: Date.parse(cassette.recordedAt),
+  recordedAt: cassette.recordedAt,
   match,
   withoutSecrets: Redaction.withoutSecrets(cassette),
   // Work that no seam sees can take about as long as the whole run did.

@@ -1,5 +1,6 @@
 /** Judges what a replay did against what was recorded. */
-import type { Cassette } from "../cassette/Cassette.ts"
+import type { Cassette, Outcome } from "../cassette/Cassette.ts"
+import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Stock from "../kernel/Stock.ts"
 import * as Assemble from "../recorder/Assemble.ts"
@@ -10,14 +11,12 @@ import type { Played } from "./Engine.ts"
 import * as OutcomeDifferences from "./OutcomeDifferences.ts"
 import { type Difference, refused, type Report } from "./Report.ts"
 
-const runtimeName = (runtime: string) => runtime.split(" ")[0]
+const distinct = (texts: Array<string>) => (texts.length > 1 ? [...new Set(texts)] : texts)
 
 const bootDifferences = (played: Played, cassette: Cassette): Array<Difference> => {
-  const messages = [
-    ...new Set(
-      played.bootMisses.map(({ call }) => `The boot made a call that is not in the cassette: ${Summary.call(call)}`)
-    )
-  ]
+  const messages = distinct(
+    played.bootMisses.map(({ call }) => `The boot made a call that is not in the cassette: ${Summary.call(call)}`)
+  )
   if (messages.length === 0 && "bootError" in played) {
     messages.push(`The app did not boot: ${Summary.error(Assemble.encodeResult(played.bootError))}`)
   }
@@ -25,7 +24,9 @@ const bootDifferences = (played: Played, cassette: Cassette): Array<Difference> 
   return messages.map((message) => ({ kind: "boot", message }))
 }
 
-const isFromOtherRuntime = ({ runtime }: Cassette) => runtimeName(runtime) !== runtimeName(Stock.runtime)
+const isFromOtherRuntime = ({ runtime }: Cassette) => runtime.split(" ")[0] !== Stock.runtime.split(" ")[0]
+
+const inexact = (tape: Played["tape"]) => tape?.played.filter(({ exact }) => !exact).map(({ call }) => call) ?? []
 
 const standInHints = (cassette: Cassette, tape: Played["tape"], differences: ReadonlyArray<Difference>) =>
   Hints.near(cassette, {
@@ -59,43 +60,47 @@ const warningsOf = (
   if (tape?.sequencer.overtaking && differences.length === 0)
     warnings.push("The calls were made in another order than recorded.")
   const dropped = tape ? boot.unplayed().filter((entry) => !boot.matcher.isTaken(entry)) : []
-  for (const call of new Set(dropped.map(Summary.call))) {
+  for (const call of distinct(dropped.map(Summary.call))) {
     warnings.push(`The recorded boot made a call that this one did not: ${Summary.excerpt(call)}`)
   }
-  for (const call of new Set(tape?.played.flatMap(({ exact, call }) => (exact ? [] : Summary.call(call))))) {
+  for (const call of distinct(inexact(tape).map(Summary.call))) {
     warnings.push(`A secret argument differs from its stand-in, and was not compared: ${Summary.excerpt(call)}`)
   }
-  warnings.push(...new Set(tape?.played.flatMap(({ entry }) => Summary.uncompared(entry))))
+  warnings.push(...Summary.uncompared(tape?.played.map(({ entry }) => entry) ?? []))
   if (differences.length > 0) warnings.push(...standInHints(cassette, tape, differences))
   const supplied = cassette.ledger.filter((entry) => entry.source !== undefined).length
   if (supplied > 0) warnings.push(`${supplied} of the answers were not recorded in production.`)
   return warnings
 }
 
-export const judge = (cassette: Cassette, played: Played): Report => {
-  const { tape, stuck, outcome } = played
-  const refusal = tape?.refusal ?? played.boot.refusal
-  if (refusal) return refused(refusal, cassette.id)
-
-  const calls = [
-    ...bootDifferences(played, cassette),
-    ...(tape ? CallDifferences.find(tape, cassette.ledger) : []),
-    ...(stuck ? [CallDifferences.stuck(stuck, tape ? "replay" : "boot")] : [])
-  ]
+/** `sent` names the app's own secrets, which its outcome may quote without a name. */
+const compareOutcomes = (cassette: Cassette, outcome: Outcome, sent: ReadonlyArray<Json.Json>) => {
+  if (Json.equals(cassette.outcome, outcome)) return { results: [], uncompared: [] }
   const blank = Redaction.withoutSecrets(cassette)
-  // These name the app's own secrets, which its outcome may quote without a name.
-  const sent = [played.boot, tape]
-    .flatMap((run) => (run ? [...run.played.filter(({ exact }) => !exact), ...run.misses] : []))
-    .map(({ call }) => call.args ?? null)
   for (const args of sent) blank?.(args, true)
   const options: OutcomeDifferences.Options = {
     // A parser that quoted a secret words its error differently for the stand-in.
     acrossRuntimes: isFromOtherRuntime(cassette) || cassette.redactions.some(({ rule }) => rule === "json-error"),
     withoutSecrets: blank && ((json) => blank(json, true))
   }
-  const results = tape ? OutcomeDifferences.find(cassette.outcome, outcome, options) : []
-  const uncompared = tape ? OutcomeDifferences.uncompared(cassette.outcome, outcome, options, results) : []
-  const differences = [...calls, ...results]
+  const results = OutcomeDifferences.find(cassette.outcome, outcome, options)
+  return { results, uncompared: OutcomeDifferences.uncompared(cassette.outcome, outcome, options, results) }
+}
+
+const unmatched = (tape: Played["tape"]) => inexact(tape).concat(tape?.misses.map(({ call }) => call) ?? [])
+
+export const judge = (cassette: Cassette, played: Played): Report => {
+  const { boot, tape, stuck, outcome } = played
+  const refusal = tape?.refusal ?? boot.refusal
+  if (refusal) return refused(refusal, cassette.id)
+
+  const calls = bootDifferences(played, cassette).concat(
+    tape ? CallDifferences.find(tape, cassette.ledger) : [],
+    stuck ? CallDifferences.stuck(stuck, tape ? "replay" : "boot") : []
+  )
+  const sent = [...unmatched(boot), ...unmatched(tape)].map(({ args }) => args ?? null)
+  const { results = [], uncompared = [] } = tape ? compareOutcomes(cassette, outcome, sent) : {}
+  const differences = calls.concat(results)
   const report: Report = {
     verdict: calls.length > 0 ? "diverged" : results.length > 0 ? "mismatch" : "reproduced",
     id: cassette.id,
@@ -103,7 +108,7 @@ export const judge = (cassette: Cassette, played: Played): Report => {
     expected: cassette.outcome,
     actual: outcome,
     differences,
-    warnings: [...warningsOf(played, cassette, differences), ...Hints.uncompared(uncompared)]
+    warnings: warningsOf(played, cassette, differences).concat(Hints.uncompared(uncompared))
   }
   return Redaction.conceal(cassette, report, sent)
 }

@@ -1,6 +1,6 @@
 /** Reading and writing one file safely. */
 import { randomBytes } from "node:crypto"
-import { createReadStream } from "node:fs"
+import { createReadStream, readFileSync, type Stats, statSync } from "node:fs"
 import * as Fs from "node:fs/promises"
 import * as Path from "node:path"
 import { buffer } from "node:stream/consumers"
@@ -35,11 +35,19 @@ export const ifMissing = (error: NodeJS.ErrnoException): undefined => {
   if (error.code !== "ENOENT") throw error
 }
 
+const isWithinLimit = (stats: Stats) => stats.isFile() && stats.size <= maxBytes
+
 /** Stops one byte past the limit for a cassette, which is enough for `parse` to refuse it. */
 export const read = (path: string): Promise<Uint8Array | undefined> =>
   Fs.stat(path)
     .then((stats) =>
       // A stream is several times slower, so it is kept for a pipe and for a file that is too large.
-      stats.isFile() && stats.size <= maxBytes ? Fs.readFile(path) : buffer(createReadStream(path, { end: maxBytes }))
+      isWithinLimit(stats) ? Fs.readFile(path) : buffer(createReadStream(path, { end: maxBytes }))
     )
     .catch(ifMissing)
+
+/** `read` for a test or a command, which has nothing else to do meanwhile. It saves five trips to the thread pool. */
+export const readBlocking = async (path: string): Promise<Uint8Array | undefined> => {
+  const stats = statSync(path, { throwIfNoEntry: false })
+  return stats && isWithinLimit(stats) ? readFileSync(path) : read(path)
+}

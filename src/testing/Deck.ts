@@ -140,7 +140,7 @@ export class Playing extends Tape {
     }
     super([...originals.keys()], {
       id: name,
-      startedAt: Date.parse(old.recordedAt),
+      recordedAt: old.recordedAt,
       match: matchOf(options),
       withoutSecrets: Redaction.withoutSecrets(old),
       anyOrder: true,

@@ -90,7 +90,8 @@ export const make = async (name: string, options: Options): Promise<Plan> => {
     throw new CassetteError(`There is no cassette at ${file}, and the mode is "replay".`)
 
   const ledger = old?.ledger ?? []
-  const isSelected: Plan["wants"] = (entry) => isWhole || isAt(Entries.urlOf(entry), selected as Array<string>)
+  const hosts = selected === true ? [] : selected
+  const isSelected: Plan["wants"] = (entry) => isWhole || (hosts.length > 0 && isAt(Entries.urlOf(entry), hosts))
   const replaced = new Set(ledger.filter((entry) => !Entries.isLocal(entry.seam) && !entry.locked && isSelected(entry)))
   const mustRecord = !old || isWhole || replaced.size > 0
   if (!mustRecord && mode !== "append") return { ...base, old, mode: "replay" }

@@ -5,6 +5,7 @@ import type * as Json from "../../cassette/Json.ts"
 import * as Value from "../../cassette/Value.ts"
 import * as Head from "../../kernel/Head.ts"
 import * as Message from "../../kernel/Message.ts"
+import * as Misses from "../../kernel/Misses.ts"
 import type { Operation } from "../../kernel/Operation.ts"
 import type * as Perform from "../../kernel/Perform.ts"
 import * as Played from "../../kernel/Played.ts"
@@ -24,7 +25,13 @@ export interface Sent {
   readonly redirect?: RequestInit["redirect"]
 }
 
-const storedUrl = (url: string) => URL.parse(url)?.href.split("#")[0] ?? url
+/** A replayed call asks twice in a row: for its request, and for its response. */
+let latest = { url: "", stored: "" }
+
+const storedUrl = (url: string) => {
+  if (url !== latest.url) latest = { url, stored: URL.parse(url)?.href.split("#", 1)[0] ?? url }
+  return latest.stored
+}
 
 const storedHeaders = ({ headers, payload: { type } }: Sent): Cassette.Headers => {
   try {
@@ -118,7 +125,8 @@ export const ask =
         }
         // The recording followed a redirect that this call would have stopped at, so it holds no answer for it.
         if (head.redirected && sent.redirect && sent.redirect !== "follow" && run instanceof Tape) {
-          return void (cancel = run.unanswerable(Request, sent, deliver))
+          const miss = Misses.describe(run, Request, Misses.made(Request, sent), "new", sent)
+          return void (cancel = Misses.failing<Response, E>(run, miss).answer(live, deliver))
         }
         const next = nextHop(sent, head, run)
         if (next && hops < maxHops && sent.redirect !== "error") return start(next, hops + 1)
