@@ -59,9 +59,14 @@ export const signedBy = (bytes: Uint8Array, candidates = codings): Array<Coding>
   return candidates.filter(({ signature }) => signature?.test(start))
 }
 
-/** Text such as "3 items" reads as an empty stream of Brotli, which has no signature and takes 3 bytes at most. */
-const isMisread = (bytes: Uint8Array, plain: Uint8Array, coding: Coding) =>
-  plain.length === 0 && (coding.signature ? signedBy(bytes, [coding]).length === 0 : bytes.length > 3)
+/**
+ * Nothing, from bytes that are no empty stream. Text such as "3 items" reads so as Brotli, which has no signature,
+ * and so does Zstandard that was cut in its first block.
+ */
+const isMisread = (bytes: Uint8Array, plain: Uint8Array, coding: Coding) => {
+  if (plain.length > 0) return false
+  return coding.signature ? bytes.length > 64 || signedBy(bytes, [coding]).length === 0 : bytes.length > 3
+}
 
 /** Decodes by the first of `candidates` that can. Throws a `RangeError` when that gives more than 32 MiB. */
 export const open = (
