@@ -29,41 +29,75 @@ export const qualifier = (sql: string): ((column: string) => string) => {
   return (column) => (table && Names.isSecretColumn(`${table}s_${column}`) ? `${table}s.${column}` : column)
 }
 
+const unquoted = (name: string) => name.replace(/["`]/g, "")
+
+/** Follows an `INSERT`, whose values are named by their position in its list of columns. */
+class Insert {
+  readonly #depth: number
+  readonly #columns: Array<string> = []
+  /** How many brackets are open around a value, once the list of columns is over. */
+  #valueDepth: number | undefined
+  #position = 0
+
+  constructor(depth: number) {
+    this.#depth = depth
+  }
+
+  get column(): string | undefined {
+    return this.#columns[this.#position]
+  }
+
+  /** Takes the next token. False when that ends the values. */
+  advance(word: string, depth: number): boolean {
+    if (this.#valueDepth === undefined) {
+      if (word === "values") this.#valueDepth = this.#depth + 1
+      if (word === "select") this.#valueDepth = this.#depth
+      return true
+    }
+    if (word === "," && depth <= this.#valueDepth) this.#position = depth === this.#valueDepth ? this.#position + 1 : 0
+    return depth > this.#depth || !boundary.test(word)
+  }
+
+  identifier(name: string, depth: number): void {
+    if (this.#valueDepth === undefined && depth > this.#depth) this.#columns.push(name)
+  }
+}
+
+const maxParam = 65_535
+
 const parse = (sql: string): Columns => {
   const qualified = qualifier(sql)
   const tokens = Array.from(sql.matchAll(token))
   const params: Array<string | undefined> = []
   const literals: Array<Columns["literals"][number]> = []
   const identifiers: Array<string> = []
-  let [depth, position, count, comparedAt] = [0, 0, 0, 0]
-  let compared: string | undefined
-  let insert: { columns: Array<string>; depth: number; rows?: number } | undefined
+  let depth = 0
+  let questionMarks = 0
+  /** The left side of the comparison or assignment that is going on. */
+  let compared: { readonly column: string | undefined; readonly depth: number } | undefined
+  let insert: Insert | undefined
 
   tokens.forEach(({ 0: text, index }, at) => {
     const word = text.toLowerCase()
     if (text === "(") depth++
     if (text === ")") depth--
-    if (depth < comparedAt || (text === "," && depth === comparedAt) || boundary.test(word)) compared = undefined
+    if (compared && (depth < compared.depth || (text === "," && depth === compared.depth) || boundary.test(word)))
+      compared = undefined
+    if (word === "into") insert = new Insert(depth)
+    else if (insert && !insert.advance(word, depth)) insert = undefined
 
-    if (word === "into") insert = { columns: [], depth }
-    else if (insert && insert.rows === undefined) {
-      if (word === "values" || word === "select")
-        [insert.rows, position] = [insert.depth + Number(word === "values"), 0]
-    } else if (insert && depth <= insert.depth && boundary.test(word)) insert = undefined
-    else if (text === "," && insert && depth <= insert.rows!) position = depth === insert.rows ? position + 1 : 0
-
-    if (/^[$?@']/.test(text)) {
-      const mirrored = tokens[at + 1]?.[0] === "=" ? tokens[at + 2]?.[0].replace(/["`]/g, "") : undefined
-      const bare = insert?.columns[position] ?? compared ?? mirrored
+    const isValue = /^[$?@']/.test(text)
+    if (isValue) {
+      const rightSide = tokens[at + 1]?.[0] === "=" ? tokens[at + 2]?.[0] : undefined
+      const bare = insert?.column ?? compared?.column ?? (rightSide && unquoted(rightSide))
       const column = bare && qualified(bare)
       if (text.startsWith("'")) literals.push({ start: index + 1, text: text.replace(/^'|'$/g, ""), column })
-      else params[Math.min(text === "?" ? count++ : Number(text.slice(1)) - 1, 65_535)] ??= column
+      else params[Math.min(text === "?" ? questionMarks++ : Number(text.slice(1)) - 1, maxParam)] ??= column
     } else if (comparison.test(word)) {
-      ;[compared, comparedAt] = [identifiers.at(-1), depth]
+      compared = { column: identifiers.at(-1), depth }
     } else if (!filler.test(word) && !boundary.test(word)) {
-      const name = text.replace(/["`]/g, "")
-      identifiers.push(name)
-      if (insert && insert.rows === undefined && depth > insert.depth) insert.columns.push(name)
+      identifiers.push(unquoted(text))
+      insert?.identifier(unquoted(text), depth)
     }
   })
   return { params, literals, identifiers }
