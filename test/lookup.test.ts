@@ -6,6 +6,7 @@ import * as Fs from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { gunzipSync, gzipSync } from "node:zlib"
+import { Project } from "../src/cli/Project.ts"
 import { current, launch, root, run } from "./support/runtimes.ts"
 import { freshPath } from "./support/stores/layers.ts"
 import { day, find, sample, using } from "./support/stores/using.ts"
@@ -27,17 +28,18 @@ const remote = (body, traits) =>
     })
   })
 
-test("a file is read without the store, and replaced in place", async () => {
+test("the command reads a file without the store, and replaces it in place", async () => {
+  const project = Object.assign(new Project({}), { store: down })
   const file = `${freshPath()}.gz`
   Fs.writeFileSync(file, gzipSync(Cassette.stringify(sample("zipped"))))
-  const after = (found) => Effect.as(found.replace(sample("changed")), found)
-  assert.equal((await find(file, { store: down, after })).cassette.id, "zipped")
+  assert.equal((await project.find(file)).id, "zipped")
+  await project.withFound(file, (found) => Effect.runPromise(found.replace(sample("changed"))))
   assert.equal(JSON.parse(gunzipSync(Fs.readFileSync(file))).id, "changed")
 
   Fs.writeFileSync(file, Cassette.stringify(sample("a")).replace('"a"', '"b"'))
-  await assert.rejects(find(file, { store: down }), { _tag: "Refused", message: /checksum/ })
-  assert.equal((await find(file, { store: down, edited: true })).cassette.id, "b")
-  await assert.rejects(find("no/such.json", { store: MemoryStore.layer() }), { message: /file: there is none/ })
+  await assert.rejects(project.find(file), { _tag: "Refused", message: /checksum/ })
+  assert.equal((await project.locate(file, { edited: true })).cassette.id, "b")
+  await assert.rejects(project.find("no/such.json"), { message: /file: there is none/ })
 })
 
 test("a find is cached, and serves by id, prefix, key and `latest` with the store down", () =>

@@ -19,7 +19,12 @@ export const configNames: ReadonlyArray<string> = ["ts", "mts", "js", "mjs"].map
 
 export const isFile = (path: string): boolean => existsSync(path) && !statSync(path).isDirectory()
 
-export const inFile = (file: string, cassette: Cassette): Lookup.Found => ({
+/** What a look-up found, or a file, whose `location` is its path. */
+export interface Found extends Omit<Lookup.Found, "source"> {
+  readonly source: Lookup.Found["source"] | "file"
+}
+
+export const inFile = (file: string, cassette: Cassette): Found => ({
   cassette,
   source: "file",
   location: file,
@@ -96,19 +101,19 @@ export class Project {
   }
 
   /** The same, and where it is. */
-  locate(reference: string, extra?: FindOptions): Promise<Lookup.Found> {
+  locate(reference: string, extra?: FindOptions): Promise<Found> {
     return this.withFound(reference, async (found) => found, extra)
   }
 
   /** The store stays open for `use`, which may replace what was found. */
-  async withFound<A>(reference: string, use: (found: Lookup.Found) => Promise<A>, extra?: FindOptions): Promise<A> {
+  async withFound<A>(reference: string, use: (found: Found) => Promise<A>, extra?: FindOptions): Promise<A> {
     if (isFile(reference)) return use(inFile(reference, await Corpus.read(reference, extra)))
     // Here, or the look-up would report a broken configuration as a store that is down.
     await this.settings()
     const { key, date, hour } = this.#flags
     const options = { store: this.store, key, date, hour: hour === undefined ? hour : Number(hour), ...extra }
     return Lookup.find(reference, options).pipe(
-      Effect.mapError((error) => ("reason" in error && error.reason === "missing" ? inOneLine(error.message) : error)),
+      Effect.catchTag("LookupError", (error) => Effect.fail(explain(reference, error))),
       Effect.tap(({ notes }) => Effect.sync(() => notes.forEach(Output.warn))),
       Effect.flatMap((found) => Effect.promise(() => use(found))),
       Effect.scoped,
@@ -117,7 +122,14 @@ export class Project {
   }
 }
 
-const inOneLine = (message: string) => {
-  const [verdict, ...steps] = message.split(/\n */)
-  return new UsageError(`${verdict} See \`cassette list\`. (${steps.join("; ")})`)
+/** An id that never existed is a slip, and gets one line. */
+const explain = (reference: string, error: Lookup.LookupError) => {
+  if (error.reason === "invalid" || error.reason === "ambiguous") return error
+  const [verdict, ...steps] = error.message.split(/\n */)
+  if (/[/\\]|\.(json|gz)$/.test(reference)) steps.unshift("file: there is none at that path")
+  return new UsageError(
+    error.reason === "missing"
+      ? `${verdict} See \`cassette list\`. (${steps.join("; ")})`
+      : [verdict, ...steps].join("\n  ")
+  )
 }

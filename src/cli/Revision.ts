@@ -6,18 +6,17 @@ import * as Corpus from "../replayer/Corpus.ts"
 import * as Cache from "../stores/Cache.ts"
 import { CassetteStore } from "../stores/CassetteStore.ts"
 import * as Key from "../stores/Key.ts"
-import type * as Lookup from "../stores/Lookup.ts"
-import type { Project } from "./Project.ts"
+import type { Found, Project } from "./Project.ts"
 
 /** A changed cassette that has a store's name gets the next one in time, so that a look-up of its id takes it. */
-export const placeOf = ({ cassette, source, location }: Lookup.Found, isChanged: boolean): string => {
+export const placeOf = ({ cassette, source, location }: Found, isChanged: boolean): string => {
   const name = basename(location)
   if (!isChanged || !Key.is(name)) return location
   const next = Key.make({ ...cassette, recordedAt: Key.iso(Key.time(name) + 1) })
   return source === "file" ? join(dirname(location), next) : next
 }
 
-export const write = (project: Project, found: Lookup.Found, place: string, cassette: Cassette): Promise<void> =>
+export const write = (project: Project, found: Found, place: string, cassette: Cassette): Promise<void> =>
   found.source === "file"
     ? Corpus.write(place, cassette)
     : project.withStore(

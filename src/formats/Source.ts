@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer"
 import * as Yaml from "yaml"
 import { Refused } from "../cassette/Document.ts"
 
-export const maxBytes: number = 64 * 1024 * 1024
+const maxBytes = 64 * 1024 * 1024
 const maxTokens = 3_000_000
 const maxDepth = 100
 const tooDeep = `The file nests deeper than ${maxDepth} levels.`

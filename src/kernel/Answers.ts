@@ -65,7 +65,7 @@ const withArrayFields = (result: unknown): unknown => {
 /** What the Schema does not describe, such as a rejection of another kind, is kept under this key. */
 const other = "~other"
 
-export const codec = (schema: Schema.Codec<any, any> | undefined): Codec<any, unknown> => {
+const codec = (schema: Schema.Codec<any, any> | undefined): Codec<any, unknown> => {
   if (schema === undefined) return { store: (value) => value, revive: (stored) => stored }
   const json = Schema.toCodecJson(schema)
   const encode = Schema.encodeUnknownOption(json)

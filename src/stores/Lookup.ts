@@ -1,13 +1,10 @@
-/** From whatever a user has in hand to one cassette: the order in which the places are asked. */
+/** From an id to one cassette: the order in which the places are asked. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import * as Fs from "node:fs/promises"
-import type { Cassette } from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
-import { attempt, reason } from "./Backend.ts"
-import { type Filter, StoreError } from "./CassetteStore.ts"
-import * as Files from "./Files.ts"
+import { reason } from "./Backend.ts"
+import type { Filter } from "./CassetteStore.ts"
 import * as Key from "./Key.ts"
 import { LookupError, notFound } from "./LookupError.ts"
 import * as Search from "./Search.ts"
@@ -26,24 +23,6 @@ const period = ({ date, hour }: Options): Effect.Effect<Filter | undefined, Look
         message: "--date must be a day such as 2027-01-31, and --hour, which needs it, from 0 to 23."
       })
 }
-
-const isFile = (path: string) =>
-  Effect.promise(async () => (await Fs.stat(path).catch(() => {}))?.isDirectory() === false)
-
-const fromFile = Effect.fnUntraced(function* (path: string, options: Options) {
-  const failed = (cause: unknown) => new StoreError({ message: reason(cause), cause })
-  const file = yield* Effect.mapError(
-    attempt(() => Files.read(path)),
-    (cause) => new Document.Refused({ message: reason(cause) })
-  )
-  const cassette = yield* Effect.fromResult(Document.parse(file ?? "", options))
-  const replace = (cassette: Cassette) =>
-    Effect.mapError(
-      attempt(() => Files.writeAtomic(path, Document.stringify(cassette))),
-      failed
-    )
-  return { cassette, source: "file", location: path, notes: [], replace } satisfies Found
-})
 
 /** What the steps so far have said. */
 interface Trail {
@@ -69,7 +48,7 @@ const firstFind = Effect.fnUntraced(function* ({ lines, failures }: Trail, steps
 })
 
 /**
- * Finds a cassette by a file's path, an id, the start of an id, a key, or `latest`.
+ * Finds a cassette by an id, the start of an id, a key, or `latest`.
  *
  * ```ts
  * const { cassette } = yield* Lookup.find("req-42", { store: FileStore.layer() })
@@ -80,13 +59,8 @@ export const find = Effect.fnUntraced(function* (
   options: Options
 ): Effect.fn.Return<Found, LookupError | Document.Refused, Scope.Scope> {
   if (ref === "") return yield* new LookupError({ reason: "invalid", message: "The id is empty." })
-  if (yield* isFile(ref)) return yield* fromFile(ref, options)
-
   const search = yield* Search.make(ref, options, yield* period(options))
-  const trail: Trail = {
-    lines: /[/\\]|\.(json|gz)$/.test(ref) ? ["file: there is none at that path"] : [],
-    failures: []
-  }
+  const trail: Trail = { lines: [], failures: [] }
 
   // Only the store knows what is latest.
   const isCacheLast = options.fresh || (ref === "latest" && !options.key)

@@ -14,7 +14,7 @@ import { ambiguous, maxCandidates } from "./LookupError.ts"
 import { PointerLog } from "./Pointer.ts"
 
 export interface Options extends Document.ParseOptions {
-  /** Built only when it is needed, so that a file or a cached cassette is found with the store down. */
+  /** Built only when it is needed, so that a cached cassette is found with the store down. */
   readonly store: Layer.Layer<CassetteStore, unknown>
   /** The key in the pointer line. */
   readonly key?: string | undefined
@@ -27,12 +27,12 @@ export interface Options extends Document.ParseOptions {
 
 export interface Found {
   readonly cassette: Cassette
-  readonly source: "file" | "cache" | "store" | "key" | "logs" | "scan"
-  /** A path or a key. */
+  readonly source: "cache" | "store" | "key" | "logs" | "scan"
+  /** Its key. */
   readonly location: string
   /** For the user, such as that other cassettes have the same id. */
   readonly notes: ReadonlyArray<string>
-  /** Writes over the file, or over the stored cassette and its cached copy. */
+  /** Writes over the stored cassette and its cached copy. */
   replace(cassette: Cassette): Effect.Effect<void, StoreError>
 }
 

@@ -25,7 +25,7 @@ export const h = (strings: TemplateStringsArray, ...children: Array<Child>): Htm
   new Html(strings.reduce((markup, text, index) => markup + render(children[index - 1]) + text))
 
 /** In pieces, so that the browser lays out only what is on screen. */
-export const text = (content: string): Html => {
+const text = (content: string): Html => {
   const pieces = content.match(/[^]{1,16000}(?:\n|$)|[^]{1,16000}/gu) ?? []
   return h`<pre tabindex="0">${pieces.map((piece) => h`<span>${piece}</span>`)}</pre>`
 }

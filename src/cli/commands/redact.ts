@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import { isDeepStrictEqual } from "node:util"
 import * as Redaction from "../../redaction/Redaction.ts"
-import type { Found } from "../../stores/Lookup.ts"
 import * as Command from "../Command.ts"
+import type { Found } from "../Project.ts"
 
 export default Command.make({
   args: "ID-OR-FILE...",

@@ -10,12 +10,11 @@ import * as Bug from "../../replayer/Bug.ts"
 import * as Corpus from "../../replayer/Corpus.ts"
 import * as Format from "../../replayer/Format.ts"
 import * as Replayer from "../../replayer/Replayer.ts"
-import type { Found } from "../../stores/Lookup.ts"
 import * as TestFile from "../../testing/TestFile.ts"
 import * as Command from "../Command.ts"
 import * as Layout from "../Layout.ts"
 import * as Output from "../Output.ts"
-import { inFile } from "../Project.ts"
+import { type Found, inFile } from "../Project.ts"
 import * as Revision from "../Revision.ts"
 
 const toAnswer = async (text: string): Promise<Replayer.Answer> => {
