@@ -1,9 +1,9 @@
 /** A run that is being recorded. It lives in memory, and is dropped unless the run is kept. */
 import * as Exit from "effect/Exit"
 import type * as Cassette from "../cassette/Cassette.ts"
-import * as Value from "../cassette/Value.ts"
 import { Gate, Passage } from "./Gate.ts"
-import { Line, round } from "./Line.ts"
+import { Line } from "./Line.ts"
+import { Notes } from "./Notes.ts"
 import type { Gauge, Operation } from "./Operation.ts"
 import * as Run from "./Run.ts"
 import { graceMillis } from "./Sequencer.ts"
@@ -28,8 +28,6 @@ const variables = {
 /** What is left out when a run's work outlasts its ledger. */
 export const tail = "The end of the run"
 
-const maxNoteBytes = 256 * 1024
-
 export class Ledger extends Run.Run {
   readonly offline = false
   readonly gate: Gate = new Gate()
@@ -52,8 +50,7 @@ export class Ledger extends Run.Run {
   #cut = false
   #series: Series | undefined
   #lookups: Map<string, { readonly line: Line; readonly value: unknown }> | undefined
-  #notes: Array<Omit<Cassette.Note, "value"> & { readonly value: unknown }> | undefined
-  #noteBudget: Snapshot.Budget | undefined
+  #notes: Notes | undefined
   #waits = 0
   #onIdle: (() => void) | undefined
 
@@ -142,15 +139,7 @@ export class Ledger extends Run.Run {
   }
 
   note(kind: Cassette.Note["kind"], name: string, value: unknown): void {
-    const budget = (this.#noteBudget ??= { left: maxNoteBytes })
-    if (budget.left < 0) return
-    const at = round(this.elapsed())
-    try {
-      ;(this.#notes ??= []).push({ kind, at, name, value: Snapshot.take(value, budget) })
-    } catch (error) {
-      if (budget.left < 0) this.omit({ what: "The rest of the log", why: `it passed ${maxNoteBytes} bytes` })
-      else this.#notes!.push({ kind, at, name, value: `(unreadable: ${String(error)})` })
-    }
+    ;(this.#notes ??= new Notes()).add(kind, this.elapsed(), name, value)
   }
 
   omit(omission: Cassette.Omission): void {
@@ -239,7 +228,7 @@ export class Ledger extends Run.Run {
     readonly notes: ReadonlyArray<Cassette.Note>
     readonly omitted: ReadonlyArray<Cassette.Omission>
   } {
-    const omitted = [...(this.#omitted ?? [])]
+    const omitted = [...(this.#omitted ?? []), ...(this.#notes?.omitted() ?? [])]
     const entries = this.#lines.flatMap((line) => {
       try {
         return line.toEntry() ?? []
@@ -250,7 +239,7 @@ export class Ledger extends Run.Run {
     })
     return {
       entries: [...entries, ...(this.#series?.toEntries() ?? [])],
-      notes: (this.#notes ?? []).map((note) => ({ ...note, value: Value.encode(note.value) })),
+      notes: this.#notes?.encoded() ?? [],
       omitted
     }
   }

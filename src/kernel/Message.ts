@@ -7,6 +7,7 @@ import { once } from "./Once.ts"
 import type { Operation } from "./Operation.ts"
 import * as Perform from "./Perform.ts"
 import type * as Run from "./Run.ts"
+import { shadowing } from "./Shadow.ts"
 
 type Message = Request | Response
 
@@ -150,19 +151,6 @@ const readers = {
     }
     const open = once(() => run.begin(Clone, this.url))
     return own.copy?.(open) ?? tap((stock(this, "clone") as () => Message).call(this), run, open)
-  }
-}
-
-/** Gives a function that puts `overrides` in front of an object's prototype, and returns that prototype. */
-export const shadowing = (overrides: object): ((target: object) => object) => {
-  const shadows = new WeakMap<object, object>()
-  return (target) => {
-    const prototype: object = Object.getPrototypeOf(target)
-    let shadow = shadows.get(prototype)
-    if (!shadow)
-      shadows.set(prototype, (shadow = Object.create(prototype, Object.getOwnPropertyDescriptors(overrides))))
-    Object.setPrototypeOf(target, shadow!)
-    return prototype
   }
 }
 

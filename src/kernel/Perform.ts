@@ -53,11 +53,14 @@ const awaitAnswer = <A, E>(
     waiting?.(exit)
   })
   if (deliver === undefined) return undefined
-  return Effect.callback<void>((cancelled) => {
-    if (deliver === undefined) return cancelled(Effect.void)
-    deliver = () => cancelled(Effect.void)
-    cancel()
-  })
+  // Suspended, because most calls are never interrupted, and a callback is slow to make on Bun.
+  return Effect.suspend(() =>
+    Effect.callback<void>((cancelled) => {
+      if (deliver === undefined) return cancelled(Effect.void)
+      deliver = () => cancelled(Effect.void)
+      cancel()
+    })
+  )
 }
 
 export const askEffect = <A, E, R>(answer: Ask<A, E>, live: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
@@ -111,7 +114,7 @@ export const sync = <Args, A>(op: Operation<Args, NoInfer<A>>, args: Args, live:
 
 export const sample = <A extends number | bigint>(gauge: Gauge<A>, live: () => A): A => {
   const run = Run.current()
-  return run ? run.sample(gauge, live) : live()
+  return run ? run.sample(gauge, live) : Run.quietly(live)
 }
 
 /** One entry for the whole stream: its chunks, and as its answer the end of the stream's finalizers. */

@@ -5,6 +5,7 @@ import * as Message from "../kernel/Message.ts"
 import { once } from "../kernel/Once.ts"
 import type { Operation } from "../kernel/Operation.ts"
 import * as Run from "../kernel/Run.ts"
+import { shadowing } from "../kernel/Shadow.ts"
 
 /** A cassette shows this entry's stream as `input.body`. */
 export const RequestBody: Operation<void> = { seam: "request", name: "body", role: "optional" }
@@ -30,13 +31,13 @@ const beforeChange = (method: "set" | "append" | "delete") =>
     return Reflect.apply(Object.getPrototypeOf(Object.getPrototypeOf(this))[method], this, args)
   }
 
-const shadowHeaders = Message.shadowing({
+const shadowHeaders = shadowing({
   set: beforeChange("set"),
   append: beforeChange("append"),
   delete: beforeChange("delete")
 })
 
-const shadowRequest = Message.shadowing({
+const shadowRequest = shadowing({
   get headers() {
     const watch = (this as Watched<Request>)[WatchKey]
     if (watch.headers === undefined) {

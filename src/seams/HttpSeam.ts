@@ -1,6 +1,6 @@
 /** Effect's `HttpClient`, on any live client. */
-import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Cookies from "effect/http/Cookies"
 import * as Headers from "effect/http/Headers"
 import * as HttpBody from "effect/http/HttpBody"
@@ -47,9 +47,9 @@ const Prepare: Operation<Request, Request> = {
   }
 }
 
-const contentOf = (body: HttpBody.HttpBody, context: Context.Context<never>) => {
+const contentOf = (body: HttpBody.HttpBody) => {
   if (body._tag === "Uint8Array") return body.text ?? body.body
-  if (body._tag === "Stream") return Stream.toAsyncIterableWith(body.stream, context)
+  if (body._tag === "Stream") return Stream.toAsyncIterableWith(body.stream, Fiber.getCurrent()!.context)
   return body._tag === "FormData" ? body.formData : body._tag === "Raw" ? body.body : undefined
 }
 
@@ -73,8 +73,8 @@ interface Reason {
   readonly cause?: unknown
 }
 
-const send = (run: Run.Run, live: HttpClient.HttpClient, request: Request, context: Context.Context<never>) => {
-  const payload = Payload.of(run, contentOf(request.body, context))
+const send = (run: Run.Run, live: HttpClient.HttpClient, request: Request) => {
+  const payload = Payload.of(run, contentOf(request.body))
   const sent = { method: request.method, url: urlOf(request), headers: request.headers, payload }
   let original: ClientResponse | undefined
   let failure: HttpClientError.HttpClientError | undefined
@@ -137,12 +137,10 @@ export const make = (): Seam.Seam<HttpClient.HttpClient> =>
           : Effect.succeed(request)
       })
     return HttpClient.makeWith(
-      Effect.flatMap((request: Request) =>
-        Effect.withFiber(({ context }) => {
-          const run = Run.current()
-          return run ? send(run, live, request, context) : live.postprocess(Effect.succeed(request))
-        })
-      ),
+      Effect.flatMap((request: Request) => {
+        const run = Run.current()
+        return run ? send(run, live, request) : live.postprocess(Effect.succeed(request))
+      }),
       offline ? prepareIfRecorded : live.preprocess === Effect.succeed ? live.preprocess : prepare
     ) as HttpClient.HttpClient
   })

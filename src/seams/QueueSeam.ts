@@ -36,6 +36,22 @@ const Settle: Operation<{ queue: string; ended: string }> = { seam: "queue", nam
 
 const maxParents = 10_000
 
+/** A job has no room for metadata, so only this process knows which run queued it. It is asked for few of them. */
+class Parents {
+  readonly #links: Array<readonly [queue: string, job: string, parent: string]> = []
+  #next = 0
+
+  add(queue: string, job: string, parent: string): void {
+    this.#links[this.#next] = [queue, job, parent]
+    this.#next = (this.#next + 1) % maxParents
+  }
+
+  of(queue: string, job: string): string | undefined {
+    const oldestFirst = [...this.#links.slice(this.#next), ...this.#links.slice(0, this.#next)]
+    return oldestFirst.findLast((link) => link[1] === job && link[0] === queue)?.[2]
+  }
+}
+
 /** A `take` inside a request or a test: the job's arrival and its acknowledgement are two calls of that run. */
 const takeInRun = (queue: string, take: (f: (job: Job) => Work) => Work, handle: (job: Job) => Work): Work =>
   Effect.uninterruptibleMask((restore) => {
@@ -70,13 +86,7 @@ const bothForms = (decode: (payload: unknown) => Effect.Effect<unknown, Schema.S
   })(Schema.Unknown)
 
 const wrap = (live: Factory, offline: boolean): Factory => {
-  // A job has no room for metadata, so only this process knows which run queued it.
-  const parents = new Map<string, string>()
-  // One iterator for good: a new one would first step over every entry that was deleted.
-  const oldest = parents.keys()
-  const remember = (job: string, parent: string) => {
-    if (parents.set(job, parent).size > maxParents) parents.delete(oldest.next().value!)
-  }
+  const parents = new Parents()
 
   const make = Effect.fnUntraced(function* (options: Parameters<Factory["make"]>[0]): Effect.fn.Return<Queue> {
     const { name } = options
@@ -86,7 +96,7 @@ const wrap = (live: Factory, offline: boolean): Factory => {
     const queue: Queue = offline
       ? Seam.absent("queue")
       : yield* App.inRun(undefined, live.make({ ...options, schema: bothForms(decode) }))
-    const task: App.Task<Job> = { kind: "job", name, parent: ({ id }) => parents.get(`${name} ${id}`) }
+    const task: App.Task<Job> = { kind: "job", name, parent: ({ id }) => parents.of(name, id) }
 
     return {
       [PersistedQueue.TypeId]: PersistedQueue.TypeId,
@@ -94,7 +104,7 @@ const wrap = (live: Factory, offline: boolean): Factory => {
         Effect.flatMap(encode(value), (payload) => {
           const run = Run.current()
           const link = (id: string) => {
-            if (run && run.boot !== run) remember(`${name} ${id}`, run.id)
+            if (run && run.boot !== run) parents.add(name, id, run.id)
             return id
           }
           return Perform.effect(Offer, { queue: name, payload, ...settings }, () =>

@@ -11,71 +11,8 @@ import * as Perform from "../../kernel/Perform.ts"
 import * as Run from "../../kernel/Run.ts"
 import type { Tape } from "../../kernel/Tape.ts"
 import * as Calls from "./Calls.ts"
+import * as Results from "./CryptoResults.ts"
 import * as Patch from "./Patch.ts"
-
-const secret = (value: unknown) => new Value.Secret(value, "crypto")
-
-const privateMembers = new Set(["d", "p", "q", "dp", "dq", "qi", "oth", "k", "priv"])
-
-/** Results are bytes, text, booleans, keys, pairs of keys and JSON web keys. */
-const store = (result: any): unknown => {
-  if (typeof result === "boolean") return result
-  if (typeof result === "string" || ArrayBuffer.isView(result)) return secret(result)
-  if (result instanceof ArrayBuffer) return { buffer: secret(new Uint8Array(result)) }
-  if (result instanceof CryptoKey) {
-    return Value.later(() => {
-      const { type, extractable, algorithm, usages } = result
-      return { handle: { type, extractable, algorithm, usages } }
-    })
-  }
-  if (result?.publicKey) return { pair: [store(result.publicKey), store(result.privateKey)] }
-  if (typeof result !== "object") return result
-  return Object.fromEntries(Object.entries(result).map(([k, v]) => [k, privateMembers.has(k) ? secret(v) : v]))
-}
-
-const revive = (stored: any): unknown => {
-  if (typeof stored !== "object" || ArrayBuffer.isView(stored)) return stored
-  if (stored.pair) return { publicKey: revive(stored.pair[0]), privateKey: revive(stored.pair[1]) }
-  if (stored.handle) return dummyKey(stored.handle)
-  return stored.buffer ? new Uint8Array(stored.buffer).buffer : stored
-}
-
-/** It has no material, and needs none: whatever is done with it is answered from the tape. */
-const dummyKey = (fields: object): CryptoKey =>
-  Object.create(CryptoKey.prototype, Object.getOwnPropertyDescriptors(fields))
-
-const result: Operation.Codec<any, any> = { store, revive }
-
-/** What a token's reader checks, and which gives nothing away. */
-const publicClaims = new Set(["iss", "aud", "exp", "nbf", "iat"])
-
-/** A text of under four characters is not looked for elsewhere, so its stand-in would disagree with its copies. */
-const secretLeaves = (key: string, value: unknown) =>
-  (typeof value === "string" ? value.length >= 4 : typeof value === "number") && !publicClaims.has(key)
-    ? secret(value)
-    : value
-
-/** Decrypted JSON must still parse on replay, so each of its values is a secret of its own. */
-const plaintext: Operation.Codec<any, any> = {
-  store(data) {
-    const text = Buffer.from(data).toString()
-    try {
-      if (text.startsWith("{") && JSON.stringify(JSON.parse(text)) === text) {
-        return { json: JSON.parse(text, secretLeaves), as: data.constructor.name }
-      }
-    } catch {}
-    return store(data)
-  },
-  revive(stored) {
-    if (!stored.json) return revive(stored)
-    const text = JSON.stringify(stored.json)
-    return stored.as === "String"
-      ? text
-      : stored.as === "Buffer"
-        ? Buffer.from(text)
-        : new TextEncoder().encode(text).buffer
-  }
-}
 
 const sizeOf = (data: any): number | undefined =>
   typeof data === "string" ? Buffer.byteLength(data) : data?.byteLength
@@ -91,7 +28,7 @@ const word = (part: string | number | undefined) => (part ? ` ${part}` : "")
 const operation = (name: string, describe: (args: Array<any>) => Record<string, unknown>): Calls.Described => ({
   seam: "crypto",
   name,
-  value: name === "decrypt" || name === "decipher.update" ? plaintext : result,
+  value: name === "decrypt" || name === "decipher.update" ? Results.plaintext : Results.result,
   describe,
   present: Operation.withoutUndefined
 })
@@ -139,13 +76,16 @@ const importKey: Patch.Handler = (run, args, live) => {
   // A real key is better where the material allows one, because a cache may keep it beyond this replay.
   let key: CryptoKey | undefined
   real.then((imported) => (key = imported)).catch(() => {})
-  const value: typeof result = { store, revive: (stored) => key ?? revive(stored) }
+  const value: typeof Results.result = {
+    ...Results.result,
+    revive: (stored) => key ?? Results.result.revive(stored, args)
+  }
   return Perform.promise({ ...ImportKey, value }, args, () => real)
 }
 
 /** For material that is a stand-in, which no runtime can parse. */
 const guessKey = ([format, material, algorithm, extractable, usages]: Array<any>) =>
-  dummyKey({
+  Results.dummyKey({
     type: format === "pkcs8" || material?.d || material?.priv ? "private" : material?.k ? "secret" : "public",
     extractable,
     usages,
