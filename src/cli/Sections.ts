@@ -3,7 +3,7 @@ import * as Body from "../cassette/Body.ts"
 import type { Cassette, Entry, Headers } from "../cassette/Cassette.ts"
 import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
-import * as Message from "../kernel/Message.ts"
+import * as Head from "../kernel/Head.ts"
 import * as Format from "../replayer/Format.ts"
 import { table } from "./Layout.ts"
 
@@ -12,7 +12,7 @@ type Cut = (text: string) => string
 
 const millis = (value: number) => `${value.toFixed(1)} ms`
 const lines = (...parts: ReadonlyArray<string | false | undefined>) => parts.filter(Boolean).join("\n")
-const headers = (all: Headers) => Message.toHeaders(all).map((pair) => pair.join(": "))
+const headers = (all: Headers) => Head.toHeaders(all).map((pair) => pair.join(": "))
 const data = (json: Json.Json) => (Body.is(json) && "text" in json ? json.text : Summary.value(json))
 
 const answer = (entry: Entry, cut: Cut) => {

@@ -8,7 +8,7 @@ import type * as Cassette from "../cassette/Cassette.ts"
 import * as Codings from "../cassette/Codings.ts"
 import type * as Json from "../cassette/Json.ts"
 import * as Value from "../cassette/Value.ts"
-import * as Message from "../kernel/Message.ts"
+import * as Head from "../kernel/Head.ts"
 import * as Multipart from "../seams/http/Multipart.ts"
 import { refuse } from "./Source.ts"
 
@@ -85,7 +85,7 @@ const answer = ({ status, statusText, body, ...response }: Response, method: str
   if (!Number.isInteger(status) || status < 200 || status > 599) throw new Error(`fetch never gives status ${status}`)
   const headers = toHeaders(response.headers)
   let bytes: Uint8Array = new Uint8Array()
-  if (method !== "HEAD" && !Message.isBodiless(status)) {
+  if (method !== "HEAD" && !Head.isBodiless(status)) {
     bytes = typeof body === "string" ? Buffer.from(body) : decompress(body, headers.get("content-encoding") ?? "")
     headers.delete("content-encoding")
     if (headers.has("content-length")) headers.set("content-length", String(bytes.length))
@@ -97,7 +97,7 @@ const answer = ({ status, statusText, body, ...response }: Response, method: str
   }
   const reason = asWire(statusText ?? "").replace(/[^\t -~\x80-\xff]/g, "")
   return {
-    value: Value.encode({ status, ...(reason && { statusText: reason }), headers: Message.headersOf(headers) }),
+    value: Value.encode({ status, ...(reason && { statusText: reason }), headers: Head.headersOf(headers) }),
     stream: { data: Body.encode(bytes), end: { at, value: null } }
   }
 }
@@ -117,13 +117,13 @@ export const toEntry = (exchange: Exchange): Cassette.Entry => {
   const address = URL.parse(exchange.url)
   if (!address || !/^https?:$/.test(address.protocol)) throw new Error("its URL is not an http or https address")
   const url = Object.assign(address, { hash: "" }).href
-  const headers = Message.headersOf(toHeaders(exchange.headers))
+  const headers = Head.headersOf(toHeaders(exchange.headers))
   const sent = body instanceof Uint8Array ? body.length > 0 && Multipart.describe(body, headers["content-type"]) : body
   const duration = exchange.duration! >= 0 ? Math.round(Math.min(exchange.duration!, 1e9) * 100) / 100 : 0
   return {
     seam: "http",
     op: "request",
-    args: { method, url, headers, ...(sent && Message.hasBody(method) && { body: sent }) },
+    args: { method, url, headers, ...(sent && Head.hasBody(method) && { body: sent }) },
     start: 0,
     duration,
     ...("failure" in response ? failed(response.failure) : answer(response, method, duration)),

@@ -4,7 +4,7 @@ import type * as Cassette from "../cassette/Cassette.ts"
 import * as Json from "../cassette/Json.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Value from "../cassette/Value.ts"
-import * as Message from "../kernel/Message.ts"
+import * as Head from "../kernel/Head.ts"
 
 interface Sent extends Pick<Cassette.RequestInput, "method" | "url" | "headers"> {
   readonly body?: Uint8Array | { readonly parts: ReadonlyArray<Record<string, unknown>> } | undefined
@@ -20,7 +20,7 @@ const textOf = (bytes: Uint8Array, flag: "encoding" | "_encoding") => {
 const common = (headers: Cassette.Headers) => ({
   httpVersion: "HTTP/1.1",
   cookies: [],
-  headers: named(Message.toHeaders(headers)),
+  headers: named(Head.toHeaders(headers)),
   headersSize: -1,
   bodySize: -1
 })
@@ -43,7 +43,7 @@ const request = ({ method, url, headers, body }: Sent) => ({
       : body && { mimeType: "multipart/form-data", params: body.parts.map(param) }
 })
 
-const response = ({ status, statusText = "", headers }: Message.ResponseHead, body: Uint8Array | undefined) => ({
+const response = ({ status, statusText = "", headers }: Head.ResponseHead, body: Uint8Array | undefined) => ({
   status,
   statusText,
   ...common(headers),
@@ -87,7 +87,7 @@ export const toHar = (cassette: Cassette.Cassette, version: string): { readonly 
         ...timed(recordedAt ? Date.parse(recordedAt) : started + start, duration, receive),
         request: request(Value.decode(entry.args) as Sent),
         response: entry.value
-          ? response(Value.decode(entry.value) as Message.ResponseHead, bytesOf(stream?.data))
+          ? response(Value.decode(entry.value) as Head.ResponseHead, bytesOf(stream?.data))
           : noResponse(entry.error ?? entry.defect),
         ...(stream && !("value" in (stream.end ?? {})) && { comment: "The body was not read to its end" })
       }
