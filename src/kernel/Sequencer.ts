@@ -4,6 +4,7 @@
  */
 import * as Run from "./Run.ts"
 import * as Stock from "./Stock.ts"
+import * as Turns from "./Turns.ts"
 
 /** An answer that is awaited, with its place in the recording. */
 interface Awaited {
@@ -36,6 +37,8 @@ export interface Options {
   readonly patience: () => number
   /** Wait briefly for a call that is due before answering a later one. */
   readonly inOrder: boolean
+  /** Work that no seam sees gets a turn of the event loop before the run counts as quiet. */
+  readonly lingers: boolean
 }
 
 export class Sequencer {
@@ -110,10 +113,7 @@ export class Sequencer {
     this.#cancelTick = undefined
     if (this.#armed || this.#stopped) return
     this.#armed = true
-    Stock.immediately(() => {
-      this.#armed = false
-      this.#turn(0)
-    })
+    Turns.next(this.#step)
   }
 
   stop(): void {
@@ -121,19 +121,33 @@ export class Sequencer {
     this.wake()
   }
 
-  #turn(silence: number) {
-    if (this.#stopped) return
+  readonly #step = () => {
+    this.#armed = false
+    if (!this.#options.lingers) return this.#turn(0)
+    if (this.#stopped || this.#act(0)) return
+    this.#armed = true
+    Stock.immediately(() => {
+      this.#armed = false
+      this.#turn(0)
+    })
+  }
+
+  /** Whether there was something to do. */
+  #act(silence: number) {
     const action = this.#choose(silence)
-    if (action) {
-      this.wake()
-      try {
-        return Run.within(this.#run, action)
-      } catch (error) {
-        // The app's own callbacks are guarded, so a seam could not make sense of its entry.
-        this.#run.refusal ??= `A recorded answer cannot be played: ${String(error)}`
-        return
-      }
+    if (action === undefined) return false
+    this.wake()
+    try {
+      Run.within(this.#run, action)
+    } catch (error) {
+      // The app's own callbacks are guarded, so a seam could not make sense of its entry.
+      this.#run.refusal ??= `A recorded answer cannot be played: ${String(error)}`
     }
+    return true
+  }
+
+  #turn(silence: number) {
+    if (this.#stopped || this.#act(silence)) return
     const spinning = this.#nextTask < this.#tasks.length
     const stuck = silence >= this.#options.patience()
     const state = spinning ? "spinning" : stuck ? "stuck" : silence >= graceMillis ? "graceOver" : "idle"

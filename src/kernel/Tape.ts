@@ -95,6 +95,7 @@ export class Tape extends Run.Run {
     this.#options = options
     this.matcher = new Matcher.Matcher(entries, options)
     this.sequencer = new Sequencer(this, ordersOf(entries), {
+      lingers: !this.missesWait,
       inOrder: !options.anyOrder,
       patience: () => {
         if (this.liveCalls > 0) return Infinity
