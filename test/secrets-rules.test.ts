@@ -2,8 +2,9 @@ import { Config, ConfigProvider, Effect, Layer } from "effect"
 import { Cassette, HttpSeam, Mailer, MailSeam, Replayer, Seam, Seams, Secrets } from "effect-cassette"
 import { FetchHttpClient } from "effect/http"
 import assert from "node:assert/strict"
+import { randomBytes } from "node:crypto"
 import { test } from "node:test"
-import { gzipSync, zstdCompressSync, zstdDecompressSync } from "node:zlib"
+import zlib from "node:zlib"
 import { assertVerdict, program, record, replay, roundTrip, routes, start } from "./support/harness.ts"
 import { assertNoLeak } from "./support/secrets/leaks.ts"
 import { serve } from "./support/serve.ts"
@@ -191,19 +192,46 @@ test("a secret in a route's own path is replaced", async () => {
   assertNoLeak(file, [token])
 })
 
+test("no secret stays in a compressed body that was cut, or that has several codings", async () => {
+  const token = "Zk81mQp4Lx93VbTt20HhYc7w"
+  const rows = (count) => Array.from({ length: count }, (_, index) => `row ${index * 7919}`).join(" ")
+  const text = `access_token=${token} ${rows(500)}`
+  // Random bytes make Zstandard store a block as it is.
+  const raw = (before) => zlib.zstdCompressSync(Buffer.concat([before, Buffer.from(` ${token} `), randomBytes(9000)]))
+  const cases = [
+    ["deflate", zlib.deflateRawSync(text).subarray(0, -100), (bytes) => zlib.inflateRawSync(bytes, cut)],
+    [
+      "gzip, br",
+      zlib.brotliCompressSync(zlib.gzipSync(text)),
+      (bytes) => zlib.gunzipSync(zlib.brotliDecompressSync(bytes))
+    ],
+    ["zstd", raw(Buffer.alloc(0)).subarray(0, -100)],
+    ["zstd", raw(randomBytes(140_000)).subarray(0, -100)]
+  ]
+  const cut = { finishFlush: zlib.constants.Z_SYNC_FLUSH }
+  const app = routes((app) => app.post("/", async (c) => c.text(String((await c.req.arrayBuffer()).byteLength))))
+  for (const [coding, body, open = (bytes) => bytes] of cases) {
+    assert.ok(open(body).includes(token), coding)
+    const headers = { "content-encoding": coding, "x-api-key": token }
+    const { cassette } = await record(app, { init: { method: "POST", body, headers } })
+    const { base64, text: stored } = cassette.input.body.data
+    assert.ok(!open(base64 ? Buffer.from(base64, "base64") : Buffer.from(stored)).includes(token), coding)
+  }
+})
+
 test("a Zstandard body that was cut is searched as far as it goes", async () => {
   const token = "Zk81mQp4Lx93VbTt20HhYc7w"
   const rows = Array.from({ length: 30_000 }, (_, index) => `row ${index * 7919}`)
-  const body = zstdCompressSync(`access_token=${token} ${rows.join(" ")}`).subarray(0, -100)
+  const body = zlib.zstdCompressSync(`access_token=${token} ${rows.join(" ")}`).subarray(0, -100)
   const app = routes((app) => app.post("/", async (c) => c.text(String((await c.req.arrayBuffer()).byteLength))))
   const { cassette } = await record(app, { init: { method: "POST", body } })
-  const stored = String(zstdDecompressSync(Buffer.from(cassette.input.body.data.base64, "base64")))
+  const stored = String(zlib.zstdDecompressSync(Buffer.from(cassette.input.body.data.base64, "base64")))
   assert.match(stored, /^access_token=\w{24} row 0 /)
   assert.ok(!stored.includes(token))
 })
 
 test("when redaction fails nothing is written, and the client is answered", async () => {
-  const tooLargeToSearch = gzipSync(Buffer.alloc(33 * 1024 * 1024))
+  const tooLargeToSearch = zlib.gzipSync(Buffer.alloc(33 * 1024 * 1024))
   const app = routes((app) => app.post("/", async (c) => c.text(String((await c.req.arrayBuffer()).byteLength), 500)))
   const server = await start(app)
   const send = async (body) => (await server.request("/", { method: "POST", body })).text()

@@ -12,7 +12,7 @@ export interface Coding {
 }
 
 const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, ZSTD_e_flush } = zlib.constants
-const limit = { maxOutputLength: 32 * 1024 * 1024 }
+export const limit: { readonly maxOutputLength: number } = { maxOutputLength: 32 * 1024 * 1024 }
 const options = (mayBeCut: boolean, finishFlush: number) => (mayBeCut ? { ...limit, finishFlush } : limit)
 
 const codings: ReadonlyArray<Coding> = [

@@ -4,6 +4,7 @@ import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Codings from "../cassette/Codings.ts"
 import * as Json from "../cassette/Json.ts"
+import * as CutStreams from "./CutStreams.ts"
 import * as Encodings from "./Encodings.ts"
 import * as Pass from "./Pass.ts"
 import type { Place } from "./Place.ts"
@@ -22,12 +23,15 @@ const charsets = [utf16(/^fffe/, (bytes) => bytes), utf16(/^feff/, (bytes) => by
 
 /** The text inside compressed or UTF-16 bytes, and its codings from the inside out. Throws when it is too large. */
 const unwrap = (bytes: Uint8Array, headers: Json.Json | undefined) => {
-  const declared = Json.isObject(headers) && !isUtf8(bytes) ? Codings.named(headers["content-encoding"]) : []
+  const header = Json.isObject(headers) && headers["content-encoding"]
+  const names = typeof header === "string" ? header.split(",").toReversed() : []
   const layers: Array<Codings.Coding> = []
   let plain = bytes
   while (layers.length < maxLayers) {
     const signed = [...Codings.signedBy(plain), ...Codings.signedBy(plain, charsets)]
-    const opened = Codings.open(plain, layers.length === 0 ? [...signed, ...declared] : signed, true)
+    const declared = isUtf8(plain) ? [] : Codings.named(names[layers.length])
+    const cut = declared.some(({ name }) => name === "deflate") ? [CutStreams.rawDeflate] : []
+    const opened = Codings.open(plain, [...signed, ...declared, ...cut], true)
     if (!opened?.plain.length) break
     plain = opened.plain
     layers.unshift(opened.coding)
@@ -63,19 +67,21 @@ export const edit = (body: Body.Body, outer: Place, pass: Pass.Pass, headers?: J
   const place = outer.part()
   const whole = place.reason && isSecretBytes(body, place.reason) ? place.reason : undefined
   const stored = Body.decode(body)
-  const { plain, layers } = whole ? { plain: stored, layers: [] } : unwrap(stored, headers)
+  const kept = whole ? stored : CutStreams.withoutCutBlock(stored)
+  const { plain, layers } = whole ? { plain: kept, layers: [] } : unwrap(kept, headers)
   const text = Buffer.from(plain).toString("latin1")
   const found = whole
     ? Text.claiming(pass, place, { ...whole, only: undefined, kind: "bytes" })(text)
     : Text.scan(text, place, pass)
   const edits = Pass.commit(found, place, pass)
   const edited = Encodings.apply(text, edits)
-  if (edited === text) return { body, move: (offset) => offset }
+  if (edited === text && kept === stored) return { body, move: (offset) => offset }
   const bytes = layers.reduce<Uint8Array>((inner, coding) => coding.encode(inner), Buffer.from(edited, "latin1"))
+  const isReshaped = layers.length > 0 || kept !== stored
   const { text: _text, base64: _base64, ...rest } = body as Json.JsonObject
   return {
     body: { ...rest, ...Body.encode(bytes) },
-    move: layers.length > 0 ? (offset) => Math.floor((offset * bytes.length) / stored.length) : moving(edits)
+    move: isReshaped ? (offset) => Math.floor((offset * bytes.length) / stored.length) : moving(edits)
   }
 }
 
