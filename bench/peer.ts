@@ -1,5 +1,5 @@
-// The shop behind @xag/flight-recorder: one door for each service, and the request as the tool.
-// Where there is a choice, it gets the cheaper one: it sees no transactions, spans, sleeps or jobs.
+// The shop behind @xag/flight-recorder: one door for each service, and the request and the job as its tools.
+// Where there is a choice, it gets the cheaper one: it sees no BEGIN, span, sleep or cryptography.
 import * as flight from "@xag/flight-recorder"
 import { Clock, ConfigProvider, Context, Effect, Layer } from "effect"
 import { App, Mailer } from "effect-cassette"
@@ -23,6 +23,10 @@ const door = (args, live) =>
     })
   )
 
+const jobTool = flight.tool("job", (_job, run) => run())
+const attempt = (job, handle) =>
+  Effect.contextWith((context) => Effect.promise(() => jobTool(job, () => Effect.runPromiseWith(context)(handle(job)))))
+
 /** With no `live` context, the doors can only replay. */
 const services = (live) => {
   const get = (key) => Context.getUnsafe(live, key)
@@ -36,14 +40,20 @@ const services = (live) => {
     ).pipe(Effect.map((answer) => HttpClientResponse.fromWeb(request, new Response(answer.body, answer))))
   const queue = (real) => ({
     offer: (job) => door(["offer", job], () => real.offer(job)),
-    take: real?.take ?? (() => Effect.never)
+    take: (handle) => (live ? real.take((job) => attempt(job, handle)) : Effect.never)
   })
+  // How a transaction ended is an answer too: without it, a commit that failed would replay as one that held.
+  const withTransaction = (body) =>
+    Effect.flatMap(Effect.exit(live ? get(SqlClient.SqlClient).withTransaction(body) : body), (exit) =>
+      Effect.andThen(
+        door(["commit"], () => Effect.succeed(exit._tag)),
+        exit
+      )
+    )
   return Context.empty().pipe(
     Context.add(Clock.Clock, clock),
-    Context.add(
-      SqlClient.SqlClient,
-      Object.assign(sql, { withTransaction: live ? get(SqlClient.SqlClient).withTransaction : (body) => body })
-    ),
+    Context.add(SqlClient.SqlClient, Object.assign(sql, { withTransaction })),
+    Context.add(Mailer.Mailer, { send: (message) => door(["send", message], () => get(Mailer.Mailer).send(message)) }),
     Context.add(HttpClient.HttpClient, HttpClient.makeWith(Effect.flatMap(http), Effect.succeed)),
     Context.add(KeyValueStore.KeyValueStore, {
       get: (key) => door(["get", key], () => get(KeyValueStore.KeyValueStore).get(key)),
@@ -88,15 +98,11 @@ export const record = async (live, directory: string) => {
 
 /** Gives a function that boots the shop and replays the last request of `tape`. */
 export const replayer = (tape: string, env) => {
-  const call = flight.loadTape(tape).calls.at(-1)
+  const call = flight.loadTape(tape).calls.findLast(({ fn }) => fn === "request")
   // The handler reads the clock once, for its token. The peer also notes what the live driver and the worker read.
   call.events = call.events.filter((event, at) => at === 0 || event.k === "fx")
   const layer = Shop.pipe(
-    Layer.provide([
-      Layer.succeedContext(services(undefined)),
-      Mailer.layerMemory,
-      ConfigProvider.layer(ConfigProvider.fromEnvRecord(env))
-    ])
+    Layer.provide([Layer.succeedContext(services(undefined)), ConfigProvider.layer(ConfigProvider.fromEnvRecord(env))])
   )
   return async () => {
     const server = await App.start(layer)
