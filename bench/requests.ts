@@ -36,11 +36,14 @@ const start = async (runtime: string, variant: string) => {
   }
 }
 
+const all = ["plain", "recorded", "peer", "never", "lostRoll"] as const
+
+/** The JIT takes `warmUp` requests to settle, and its own CPU would count until then. A turn has `batch` requests. */
 const plans = [
-  { route: "empty route", requests: 4000, variants: ["plain", "recorded", "peer", "never", "lostRoll"] },
-  { route: "one SELECT", requests: 1500, variants: ["plain", "recorded", "peer", "never", "lostRoll"] },
-  { route: "failing", requests: 400, variants: ["plain", "recorded"] },
-  { route: "checkout", requests: 300, variants: ["plain", "recorded", "peer"] }
+  { route: "empty route", warmUp: 40_000, batch: 4000, variants: all },
+  { route: "one SELECT", warmUp: 40_000, batch: 1000, variants: all },
+  { route: "checkout", warmUp: 15_000, batch: 200, variants: ["plain", "recorded", "peer"] },
+  { route: "failing", warmUp: 6000, batch: 200, variants: ["plain", "recorded"] }
 ] as const
 
 type Samples = Record<string, Array<Record<string, number>>>
@@ -48,20 +51,23 @@ type Samples = Record<string, Array<Record<string, number>>>
 /** Processes differ by a few percent however long they run, so a full run starts them several times. */
 const sample = async (runtime: string): Promise<Samples> => {
   const samples: Samples = {}
-  const [generations, warmUp, rounds, scale] = quick ? [1, postgres ? 3 : 1, 3, postgres ? 0.25 : 0.05] : [3, 6, 8, 1]
+  const [generations, rounds] = quick ? [1, 3] : [2, 24]
+  const scale = (quick ? 0.3 : 1) * (postgres ? 1 : 0.2)
   const wanted = (variant: string) =>
     !quick || runtime === Object.keys(runtimes)[0] || variant === "plain" || variant === "recorded"
   for (let generation = 0; generation < generations; generation++) {
-    const started = plans[0].variants
-      .filter(wanted)
-      .map(async (variant) => [variant, await start(runtime, variant)] as const)
+    const started = all.filter(wanted).map(async (variant) => [variant, await start(runtime, variant)] as const)
     const servers = Object.fromEntries(await Promise.all(started))
     try {
-      for (const { route, requests, variants } of plans) {
-        const costs = variants
-          .filter(wanted)
-          .map((variant) => [variant, () => servers[variant].cost(route, requests * scale)])
-        ;(samples[route] ??= []).push(...(await interleave(warmUp + rounds, Object.fromEntries(costs))).slice(warmUp))
+      for (const { route, warmUp, batch, variants } of plans) {
+        const names = variants.filter(wanted)
+        const cost = (variant: string, requests: number) => servers[variant].cost(route, Math.round(requests * scale))
+        // In steps, so that receipts are mailed as they would be, and not from one long queue.
+        for (let done = 0; done < (quick ? 2 * batch : warmUp); done += 2 * batch) {
+          await Promise.all(names.map((variant) => cost(variant, 2 * batch)))
+        }
+        const turns = Object.fromEntries(names.map((variant) => [variant, () => cost(variant, batch)]))
+        ;(samples[route] ??= []).push(...(await interleave(rounds, turns)))
       }
     } finally {
       await Promise.all(Object.values(servers).map((server) => server.stop()))

@@ -180,5 +180,3 @@ export const nativeBody = (message: Message): { body: Message["body"]; used: boo
 /** A second stream of a body that the app has not touched, which leaves it as it is. */
 export const peek = (message: Message): Message["body"] =>
   nativeBody(message).seen ? null : (stock(message as Tapped, "clone") as () => Message).call(message).body
-
-export { build, hasBody, headersOf, isBodiless, type ResponseHead, toHeaders } from "./Head.ts"

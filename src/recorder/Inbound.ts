@@ -1,6 +1,7 @@
 /** The request as the handler meets it, in a recording and in a replay alike. Nothing is read until the handler asks. */
 import * as Exit from "effect/Exit"
 import type * as Cassette from "../cassette/Cassette.ts"
+import * as Head from "../kernel/Head.ts"
 import * as Message from "../kernel/Message.ts"
 import { once } from "../kernel/Once.ts"
 import type { Operation } from "../kernel/Operation.ts"
@@ -11,7 +12,7 @@ import { shadowing } from "../kernel/Shadow.ts"
 export const RequestBody: Operation<void> = { seam: "request", name: "body", role: "optional" }
 const Abort: Operation<void, unknown> = { seam: "request", name: "abort", role: "event" }
 
-export type Head = Pick<Cassette.RequestInput, "method" | "url" | "headers" | "bodiless">
+export type RequestHead = Pick<Cassette.RequestInput, "method" | "url" | "headers" | "bodiless">
 
 interface Watch {
   readonly run: Run.Run
@@ -27,7 +28,7 @@ type Watched<A> = A & { [WatchKey]: Watch }
 
 const beforeChange = (method: "set" | "append" | "delete") =>
   function (this: Watched<Headers>, ...args: Array<string>) {
-    this[WatchKey].arrived ??= Message.headersOf(this)
+    this[WatchKey].arrived ??= Head.headersOf(this)
     return Reflect.apply(Object.getPrototypeOf(Object.getPrototypeOf(this))[method], this, args)
   }
 
@@ -75,11 +76,11 @@ export const watch = (request: Request, run: Run.Run): void => {
 export const openBody = (run: Run.Run): (() => Run.Call) => once(() => run.begin(RequestBody, undefined))
 
 /** Bun and Deno forget a request once it is answered, so this must be called before then. */
-export const headOf = (request: Request): Head => ({
+export const headOf = (request: Request): RequestHead => ({
   method: request.method,
   url: request.url,
-  headers: (request as Watched<Request>)[WatchKey].arrived ?? Message.headersOf(request.headers),
-  ...(Message.hasBody(request.method) && Message.nativeBody(request).body === null && { bodiless: true })
+  headers: (request as Watched<Request>)[WatchKey].arrived ?? Head.headersOf(request.headers),
+  ...(Head.hasBody(request.method) && Message.nativeBody(request).body === null && { bodiless: true })
 })
 
 /** Set when the runtime took the body without going through any of its readers. */

@@ -2,6 +2,7 @@
 import type * as Cassette from "../cassette/Cassette.ts"
 import type { Fetch } from "../kernel/App.ts"
 import { Ledger } from "../kernel/Ledger.ts"
+import * as Head from "../kernel/Head.ts"
 import * as Message from "../kernel/Message.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Stock from "../kernel/Stock.ts"
@@ -34,7 +35,7 @@ class Exchange implements Subject {
 
   readonly #recording: Recording
   readonly #context: Inbound.ExecutionContext | undefined
-  #head: Inbound.Head | undefined
+  #head: Inbound.RequestHead | undefined
   #response: Response | undefined
 
   constructor(recording: Recording, request: Request, chosen: boolean, context: Inbound.ExecutionContext | undefined) {
@@ -118,7 +119,7 @@ class Exchange implements Subject {
     const { ledger } = this
     const { keeper, settings } = this.#recording
     const head = (this.#head ??= Inbound.headOf(this.request))
-    const taken = Message.hasBody(head.method) && Inbound.takenBody(this.request)
+    const taken = Head.hasBody(head.method) && Inbound.takenBody(this.request)
     if (taken) ledger.omit(taken)
     const input: Cassette.RequestInput = {
       kind: "request",
@@ -158,7 +159,7 @@ export const wrap =
     const exchange = new Exchange(recording, request, choice === "keep", context)
     const { ledger } = exchange
     Inbound.watch(request, ledger)
-    if (Message.hasBody(request.method)) Message.tap(request, ledger, Inbound.openBody(ledger))
+    if (Head.hasBody(request.method)) Message.tap(request, ledger, Inbound.openBody(ledger))
 
     let result: Response | Promise<Response>
     try {

@@ -11,7 +11,7 @@ import * as HttpClientResponse from "effect/http/HttpClientResponse"
 import * as UrlParams from "effect/http/UrlParams"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import * as Message from "../kernel/Message.ts"
+import * as Head from "../kernel/Head.ts"
 import type { Operation } from "../kernel/Operation.ts"
 import * as Perform from "../kernel/Perform.ts"
 import * as Run from "../kernel/Run.ts"
@@ -60,7 +60,7 @@ const toWeb = (response: ClientResponse): Response =>
     const headers = { ...response.headers, "set-cookie": Cookies.toSetCookieHeaders(cookies) }
     const stream = Stream.mapError(response.stream, (error) => error.reason.cause)
     const body = Stream.toReadableStream(stream, { strategy: { highWaterMark: 0 } })
-    return Object.assign(Message.build({ status, url, headers }, body), { compressed: "content-encoding" in headers })
+    return Object.assign(Head.build({ status, url, headers }, body), { compressed: "content-encoding" in headers })
   })
 
 const { TransportError, EncodeError, InvalidUrlError, StatusCodeError, DecodeError, EmptyBodyError } = HttpClientError
@@ -102,7 +102,7 @@ const send = (run: Run.Run, live: HttpClient.HttpClient, request: Request) => {
     )
   }
   return Effect.matchEffect(Perform.askEffect(Exchange.ask<unknown>(run, sent), ask), {
-    onSuccess(web: Response & Pick<Message.ResponseHead, "rejected">) {
+    onSuccess(web: Response & Pick<Head.ResponseHead, "rejected">) {
       const isOwn = original && (original.status === 101 || Option.isSome(HttpClientResponse.toWeb(original)))
       const response = isOwn ? original! : HttpClientResponse.fromWeb(request, web)
       return web.rejected ? fail(web.rejected, response) : Effect.succeed(response)

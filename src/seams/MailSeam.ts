@@ -1,12 +1,12 @@
 /** The `Mailer`, above MIME generation, so that boundaries and dates are no part of a call. */
 import { Buffer } from "node:buffer"
-import { createHash } from "node:crypto"
 import type * as Json from "../cassette/Json.ts"
 import * as Value from "../cassette/Value.ts"
 import { type Operation, withoutUndefined } from "../kernel/Operation.ts"
 import * as Perform from "../kernel/Perform.ts"
 import * as Run from "../kernel/Run.ts"
 import * as Seam from "../kernel/Seam.ts"
+import * as Multipart from "./http/Multipart.ts"
 import * as Mailer from "./Mailer.ts"
 
 const fingerprint = ({ name, type, content }: Mailer.Attachment) =>
@@ -14,7 +14,7 @@ const fingerprint = ({ name, type, content }: Mailer.Attachment) =>
     name,
     ...(type && { type }),
     size: Buffer.byteLength(content),
-    digest: Run.quietly(() => `sha256:${createHash("sha256").update(content).digest("hex")}`)
+    digest: Run.quietly(() => Multipart.digest(content))
   }))
 
 const Send: Operation<Mailer.Message, Mailer.Receipt> = {

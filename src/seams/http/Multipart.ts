@@ -39,7 +39,8 @@ export const sections = (bytes: Uint8Array, contentType: unknown): Array<Section
   return found
 }
 
-export const digest = (bytes: Uint8Array): string => `sha256:${createHash("sha256").update(bytes).digest("hex")}`
+export const digest = (bytes: Uint8Array | string): string =>
+  `sha256:${createHash("sha256").update(bytes).digest("hex")}`
 
 export const anyType = "application/octet-stream"
 

@@ -11,6 +11,7 @@ import * as Statement from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
 import type { Operation } from "../../kernel/Operation.ts"
 import * as Perform from "../../kernel/Perform.ts"
+import * as Run from "../../kernel/Run.ts"
 import * as Seam from "../../kernel/Seam.ts"
 import * as Calls from "./Calls.ts"
 import * as Driver from "./Driver.ts"
@@ -46,7 +47,8 @@ const connect = (route: Route): Connection => {
   const send = <A>(op: Operation, args: Args, use: (live: Connection) => Effect.Effect<A, SqlError>) =>
     Effect.withFiber(({ context }) => {
       const level = route.level(context)
-      return Perform.effect(op, place(args, route, level, context), () => Transactions.join(level, route.borrower(use)))
+      const live = () => Transactions.join(level, route.borrower(use))
+      return Run.current() ? Perform.effect(op, place(args, route, level, context), live) : live()
     })
   // Rows are recorded as the database sent them, before any transform.
   const rows =
