@@ -5,7 +5,7 @@
 import * as Stock from "./Stock.ts"
 
 /** How many more are set than are needed. Once they are used up, the event loop gets its turn. */
-const ahead = 24
+const ahead = 10
 
 const tasks: Array<() => void> = []
 let immediates = 0

@@ -44,7 +44,9 @@ const basics = prepared(() =>
   [time, Timers.patches(), Randomness.patches(), Environment.patches(), logLines(), fetch()].flat()
 )
 
-export const installForGood = (): void => void Patch.hold([...basics(), ...cryptography(), ...undici()])
+const everything = prepared(() => [...basics(), ...cryptography()])
+
+export const installForGood = (): void => void Patch.hold(everything().concat(undici()))
 
 /** For a process that only replays. Done before the app is imported, it also closes a `fetch` that the app saves. */
 export const fenceForGood = (): void => void Patch.hold(fence())
@@ -56,11 +58,8 @@ export const make = (without?: Patch.Part): Seam<never> => ({
       Effect.sync(() => {
         const run = Run.enclosing()
         if (run) run.boot.without = without
-        return Patch.hold([
-          ...(without === "globals" ? [] : basics()),
-          ...(without !== undefined ? [] : cryptography()),
-          ...(live === undefined || run?.offline ? fence() : [])
-        ])
+        const recorded = without === "globals" ? [] : without === "crypto" ? basics() : everything()
+        return Patch.hold(live === undefined || run?.offline ? recorded.concat(fence()) : recorded)
       }),
       Effect.sync
     ).pipe(Effect.as(Context.empty()))
