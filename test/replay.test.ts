@@ -3,9 +3,12 @@ import { Clock, Config, Effect, Exit, Layer, Random, Schedule } from "effect"
 import { App, HonoApp, Replayer } from "effect-cassette"
 import { Hono } from "hono"
 import assert from "node:assert/strict"
-import { readFile, stat } from "node:fs/promises"
+import { mkdtemp, readFile, rm, stat, writeFile } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { test } from "node:test"
 import { fileURLToPath } from "node:url"
+import * as Stock from "../src/kernel/Stock.ts"
 import { assertVerdict, program, record, replay, roundTrip, routes } from "./support/harness.ts"
 import { answering, ask, seams } from "./support/probe.ts"
 import { serve } from "./support/serve.ts"
@@ -219,5 +222,40 @@ test("a fetched response is recorded after Hono's Node adapter has swapped the g
     await upstream.close()
     for (const [name, value] of Object.entries({ Request, Response: Stock }))
       Object.defineProperty(globalThis, name, { value })
+  }
+})
+
+test("a new call that comes one turn of the event loop after the response diverges", async () => {
+  const app = (isChanged) =>
+    routes((hono, run) =>
+      hono.get("/", async (c) => {
+        await run(ask("first"))
+        if (isChanged) Stock.immediately(() => void run(ask("late")).catch(() => {}))
+        return c.text("ok")
+      })
+    )
+  assertVerdict(await change(app(false), app(true)), "diverged")
+})
+
+test("verify gives each file of a long corpus its own verdict, in order", async () => {
+  const app = program(ask("question"))
+  const files = {
+    reproduced: (await record(app, probe)).file,
+    diverged: (await record(program(ask("another")), probe)).file,
+    refused: "{"
+  }
+  const verdicts = Array.from({ length: 150 }, (_, n) => Object.keys(files)[n % 3])
+  const folder = await mkdtemp(join(tmpdir(), "cassette-verify-"))
+  try {
+    await Promise.all(
+      verdicts.map((verdict, n) => writeFile(join(folder, `${1000 + n}.cassette.json`), files[verdict]))
+    )
+    const { results } = await Effect.runPromise(Replayer.verify(Replayer.make(app, seams), [folder]))
+    assert.deepEqual(
+      results.map(({ verdict }) => verdict),
+      verdicts
+    )
+  } finally {
+    await rm(folder, { recursive: true })
   }
 })
