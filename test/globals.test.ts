@@ -74,6 +74,14 @@ test("nothing stays patched after the last app closes, even one that fails to bo
   assert.deepEqual(references(), stock)
 })
 
+test("callbacks whose answers were held keep the user's async context", async () => {
+  const { stdout, stderr } = await run(current, ["test/support/globals/contexts.ts"])
+  const [stock, recorded] = stdout.trim().split("\n")
+  assert.equal(JSON.parse(stock).length, 8, stderr)
+  assert.match(stock, /abort in a a/)
+  assert.equal(recorded, stock)
+})
+
 test("outside a run the patched globals pass for the stock ones", async () => {
   const shapes = () =>
     references()

@@ -198,6 +198,8 @@ test("no secret stays in a compressed body that was cut, or that has several cod
   const text = `access_token=${token} ${rows(500)}`
   // Random bytes make Zstandard store a block as it is.
   const raw = (before) => zlib.zstdCompressSync(Buffer.concat([before, Buffer.from(` ${token} `), randomBytes(9000)]))
+  const skippable = Buffer.from("502a4d1800000000", "hex")
+  const lastFrame = (bytes) => zlib.zstdDecompressSync(bytes.subarray(bytes.lastIndexOf("28b52ffd", "hex")))
   const cases = [
     ["deflate", zlib.deflateRawSync(text).subarray(0, -100), (bytes) => zlib.inflateRawSync(bytes, cut)],
     [
@@ -205,6 +207,11 @@ test("no secret stays in a compressed body that was cut, or that has several cod
       zlib.brotliCompressSync(zlib.gzipSync(text)),
       (bytes) => zlib.gunzipSync(zlib.brotliDecompressSync(bytes))
     ],
+    ["br, identity", zlib.brotliCompressSync(text), zlib.brotliDecompressSync],
+    ["gzip", Buffer.concat([zlib.gzipSync(rows(5)), Buffer.from(`\0${token}`)])],
+    ["zstd", Buffer.concat([zlib.zstdCompressSync(rows(5)), zlib.zstdCompressSync(text)]), lastFrame],
+    ["zstd", Buffer.concat([skippable, zlib.zstdCompressSync(text)]), lastFrame],
+    ["zstd, gzip", zlib.gzipSync(raw(Buffer.alloc(0)).subarray(0, -100)), zlib.gunzipSync],
     ["zstd", raw(Buffer.alloc(0)).subarray(0, -100)],
     ["zstd", raw(randomBytes(140_000)).subarray(0, -100)]
   ]
@@ -217,6 +224,16 @@ test("no secret stays in a compressed body that was cut, or that has several cod
     const { base64, text: stored } = cassette.input.body.data
     assert.ok(!open(base64 ? Buffer.from(base64, "base64") : Buffer.from(stored)).includes(token), coding)
   }
+})
+
+test("the first part of a Zstandard file keeps its size, and the cassette says what was blanked", async () => {
+  const rows = Array.from({ length: 5000 }, (_, index) => `row ${index * 7919}`).join()
+  const app = routes((app) => app.put("/", async (c) => c.json((await c.req.arrayBuffer()).byteLength)))
+  const { cassette } = await roundTrip(app, {
+    init: { method: "PUT", body: zlib.zstdCompressSync(rows).subarray(0, 2000) }
+  })
+  assert.deepEqual(cassette.redactions, [{ at: "input.body", by: "shape", rule: "cut-zstd-block", as: "drop" }])
+  assert.deepEqual(Secrets.scan(cassette), [])
 })
 
 test("a Zstandard body that was cut is searched as far as it goes", async () => {

@@ -1,6 +1,7 @@
 /** The content codings of HTTP. */
 import { Buffer } from "node:buffer"
 import * as zlib from "node:zlib"
+import * as Zstandard from "./Zstandard.ts"
 
 export interface Coding {
   readonly name: string
@@ -12,8 +13,33 @@ export interface Coding {
 }
 
 const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, ZSTD_e_flush } = zlib.constants
-export const limit: { readonly maxOutputLength: number } = { maxOutputLength: 32 * 1024 * 1024 }
+const limit = { maxOutputLength: 32 * 1024 * 1024 }
 const options = (mayBeCut: boolean, finishFlush: number) => (mayBeCut ? { ...limit, finishFlush } : limit)
+
+/** Each takes a decoder of its own. */
+const maxFrames = 10_000
+
+const unzstd = (bytes: Uint8Array, mayBeCut: boolean) => {
+  const { frames } = Zstandard.layoutOf(bytes)
+  if (frames.length === 0) throw new Error("it holds no frame")
+  let size = 0
+  const pieces = frames.map((frame) => {
+    if (size > limit.maxOutputLength || frames.length > maxFrames) throw tooLarge()
+    const piece = zlib.zstdDecompressSync(frame, options(mayBeCut, ZSTD_e_flush))
+    size += piece.length
+    return piece
+  })
+  return Buffer.concat(pieces)
+}
+
+const tooLarge = () => Object.assign(new RangeError(), { code: "ERR_BUFFER_TOO_LARGE" })
+
+/** For a search, to which it does no harm that other bytes can read as the start of such a stream. */
+export const cutRawDeflate: Coding = {
+  name: "deflate",
+  decode: (bytes) => zlib.inflateRawSync(bytes, options(true, Z_SYNC_FLUSH)),
+  encode: (plain) => zlib.deflateRawSync(plain)
+}
 
 const codings: ReadonlyArray<Coding> = [
   {
@@ -36,8 +62,8 @@ const codings: ReadonlyArray<Coding> = [
   },
   {
     name: "zstd",
-    signature: /^28b52ffd/,
-    decode: (bytes, mayBeCut) => zlib.zstdDecompressSync(bytes, options(mayBeCut, ZSTD_e_flush)),
+    signature: /^(?:28b52ffd|5.2a4d18)/,
+    decode: unzstd,
     encode: (plain) => zlib.zstdCompressSync(plain)
   },
   {

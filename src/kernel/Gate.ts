@@ -25,19 +25,15 @@ const thisTurn = () => {
 }
 
 const nextTurn = () => {
-  const gates = holding
+  const gates = holding.values()
   holding = []
   isTurning = false
   turn++
-  for (const gate of gates) {
-    try {
-      gate.releaseNext()
-    } catch (error) {
-      // A timer's callback threw. That stays uncaught, and the other runs still get their answers.
-      Stock.immediately(() => {
-        throw error
-      })
-    }
+  try {
+    for (const gate of gates) gate.releaseNext()
+  } finally {
+    // One run's fault must not leave the others without their answers.
+    for (const gate of gates) gate.awaitTurn()
   }
 }
 
@@ -107,13 +103,18 @@ export class Gate {
     return () => this.#cancel(passage, stop)
   }
 
+  awaitTurn(): void {
+    holding.push(this)
+    thisTurn()
+  }
+
   /** Its turn has come. */
   releaseNext(): void {
-    if (this.tasks > 0 && this.#waited++ < maxWait) return this.#awaitTurn()
+    if (this.tasks > 0 && this.#waited++ < maxWait) return this.awaitTurn()
     const held = this.#held!
     const passage = held[this.#next++]!
     this.#waited = 0
-    if (this.#next < held.length) this.#awaitTurn()
+    if (this.#next < held.length) this.awaitTurn()
     else this.#held = undefined
     this.#activeIn = thisTurn()
     if (passage.state === "settled") return
@@ -140,12 +141,7 @@ export class Gate {
     if (this.tasks === 0 && this.#activeIn < turn) return this.#release(passage)
     this.#held = [passage]
     this.#next = 0
-    this.#awaitTurn()
-  }
-
-  #awaitTurn() {
-    holding.push(this)
-    thisTurn()
+    this.awaitTurn()
   }
 
   #release(passage: Passage) {

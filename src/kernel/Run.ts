@@ -11,7 +11,7 @@ import { AsyncLocalStorage } from "node:async_hooks"
 import type * as Cassette from "../cassette/Cassette.ts"
 import type { Gauge, Operation } from "./Operation.ts"
 
-/** It may be called outside its run. A fiber or a promise goes back by itself, and other code needs `within`. */
+/** It must not throw, and may be called outside its run. `Callbacks` is for what is no fiber and no promise. */
 export type Deliver<A, E> = (exit: Exit.Exit<A, E>) => void
 
 /** Cuts a call off. Its `Deliver` still runs once, when the cancellation has finished. */

@@ -1,11 +1,11 @@
 /** The request as the handler meets it, in a recording and in a replay alike. Nothing is read until the handler asks. */
-import * as Exit from "effect/Exit"
 import type * as Cassette from "../cassette/Cassette.ts"
+import * as Callbacks from "../kernel/Callbacks.ts"
 import * as Head from "../kernel/Head.ts"
 import * as Message from "../kernel/Message.ts"
 import { once } from "../kernel/Once.ts"
 import type { Operation } from "../kernel/Operation.ts"
-import * as Run from "../kernel/Run.ts"
+import type * as Run from "../kernel/Run.ts"
 import { shadowing } from "../kernel/Shadow.ts"
 
 /** A cassette shows this entry's stream as `input.body`. */
@@ -54,13 +54,15 @@ const shadowRequest = shadowing({
     const watch = (this as Watched<Request>)[WatchKey]
     if (watch.signal === undefined) {
       const controller = new AbortController()
-      watch.run.begin(Abort, undefined).answer(
-        (done) => {
+      Callbacks.listen(
+        watch.run,
+        watch.run.begin(Abort, undefined),
+        (aborted) => {
           const signal: AbortSignal = Reflect.get(watch.stock, "signal", this)
-          if (signal.aborted) done(Exit.succeed(signal.reason))
-          else signal.addEventListener("abort", () => done(Exit.succeed(signal.reason)), { once: true })
+          if (signal.aborted) aborted(signal.reason)
+          else signal.addEventListener("abort", () => aborted(signal.reason), { once: true })
         },
-        (exit) => exit._tag === "Success" && Run.within(watch.run, () => controller.abort(exit.value))
+        (reason) => controller.abort(reason)
       )
       watch.signal = controller.signal
     }

@@ -4,7 +4,7 @@ import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
 import * as Codings from "../cassette/Codings.ts"
 import * as Json from "../cassette/Json.ts"
-import * as CutStreams from "./CutStreams.ts"
+import * as Zstandard from "../cassette/Zstandard.ts"
 import * as Encodings from "./Encodings.ts"
 import * as Pass from "./Pass.ts"
 import type { Place } from "./Place.ts"
@@ -21,22 +21,32 @@ const utf16 = (signature: RegExp, order: (bytes: Buffer) => Buffer): Codings.Cod
 })
 const charsets = [utf16(/^fffe/, (bytes) => bytes), utf16(/^feff/, (bytes) => bytes.swap16())]
 
+/** No decoder gives the text of a Zstandard block that was cut, although it can be recovered. So it is blanked. */
+const blankCutBlock = (bytes: Uint8Array) => {
+  const { cutBlock } = Zstandard.layoutOf(bytes)
+  const hasContent = cutBlock?.some((byte) => byte !== 0) === true
+  cutBlock?.fill(0)
+  return hasContent
+}
+
 /** The text inside compressed or UTF-16 bytes, and its codings from the inside out. Throws when it is too large. */
 const unwrap = (bytes: Uint8Array, headers: Json.Json | undefined) => {
   const header = Json.isObject(headers) && headers["content-encoding"]
-  const names = typeof header === "string" ? header.split(",").toReversed() : []
+  const listed = typeof header === "string" ? header.split(",").map(Codings.named) : []
+  const outermostFirst = listed.filter((codings) => codings.length > 0).toReversed()
   const layers: Array<Codings.Coding> = []
-  let plain = bytes
+  let [plain, isBlanked] = [bytes, false]
   while (layers.length < maxLayers) {
+    isBlanked = blankCutBlock(plain) || isBlanked
     const signed = [...Codings.signedBy(plain), ...Codings.signedBy(plain, charsets)]
-    const declared = isUtf8(plain) ? [] : Codings.named(names[layers.length])
-    const cut = declared.some(({ name }) => name === "deflate") ? [CutStreams.rawDeflate] : []
+    const declared = isUtf8(plain) ? [] : (outermostFirst[layers.length] ?? [])
+    const cut = declared[0]?.name === "deflate" ? [Codings.cutRawDeflate] : []
     const opened = Codings.open(plain, [...signed, ...declared, ...cut], true)
     if (!opened?.plain.length) break
     plain = opened.plain
     layers.unshift(opened.coding)
   }
-  return { plain, layers }
+  return { plain, layers, isBlanked }
 }
 
 /** Whether a body is one secret as a whole, such as a key or a draw, and not text that holds one. */
@@ -63,26 +73,40 @@ export interface Edited {
   readonly move: (offset: number) => number
 }
 
+const blanking: Encodings.Edit = {
+  start: 0,
+  end: 0,
+  text: "",
+  replacement: "",
+  reason: { by: "shape", rule: "cut-zstd-block", as: "drop" }
+}
+
 export const edit = (body: Body.Body, outer: Place, pass: Pass.Pass, headers?: Json.Json): Edited => {
   const place = outer.part()
   const whole = place.reason && isSecretBytes(body, place.reason) ? place.reason : undefined
+  const scan: Encodings.Scan = whole
+    ? Text.claiming(pass, place, { ...whole, only: undefined, kind: "bytes" })
+    : (text) => Text.scan(text, place, pass)
   const stored = Body.decode(body)
-  const kept = whole ? stored : CutStreams.withoutCutBlock(stored)
-  const { plain, layers } = whole ? { plain: kept, layers: [] } : unwrap(kept, headers)
-  const text = Buffer.from(plain).toString("latin1")
-  const found = whole
-    ? Text.claiming(pass, place, { ...whole, only: undefined, kind: "bytes" })(text)
-    : Text.scan(text, place, pass)
-  const edits = Pass.commit(found, place, pass)
-  const edited = Encodings.apply(text, edits)
-  if (edited === text && kept === stored) return { body, move: (offset) => offset }
-  const bytes = layers.reduce<Uint8Array>((inner, coding) => coding.encode(inner), Buffer.from(edited, "latin1"))
-  const isReshaped = layers.length > 0 || kept !== stored
-  const { text: _text, base64: _base64, ...rest } = body as Json.JsonObject
-  return {
-    body: { ...rest, ...Body.encode(bytes) },
-    move: isReshaped ? (offset) => Math.floor((offset * bytes.length) / stored.length) : moving(edits)
+
+  const rewrite = (plain: Uint8Array, layers: ReadonlyArray<Codings.Coding>, isChanged = false): Edited | undefined => {
+    const text = Buffer.from(plain).toString("latin1")
+    const edits = Pass.commit(scan(text), place, pass)
+    const edited = Encodings.apply(text, edits)
+    if (edited === text && !isChanged) return undefined
+    const bytes = layers.reduce<Uint8Array>((inner, coding) => coding.encode(inner), Buffer.from(edited, "latin1"))
+    const { text: _text, base64: _base64, ...rest } = body as Json.JsonObject
+    return {
+      body: { ...rest, ...Body.encode(bytes) },
+      move: layers.length > 0 ? (offset) => Math.floor((offset * bytes.length) / stored.length) : moving(edits)
+    }
   }
+
+  const { plain, layers, isBlanked } = whole ? { plain: stored, layers: [], isBlanked: false } : unwrap(stored, headers)
+  if (isBlanked) pass.edited?.(blanking, place)
+  // A decoder skips what follows its stream, and may have taken plain bytes for one.
+  const asStored = () => (layers.length > 0 ? rewrite(stored, []) : undefined)
+  return rewrite(plain, layers, isBlanked) ?? asStored() ?? { body, move: (offset) => offset }
 }
 
 /** The chunks of an edited body, each ending where it did. */

@@ -1,7 +1,7 @@
 /** Records a function of the runtime, whether it returns, gives a promise or calls back. */
 import * as Cause from "effect/Cause"
 import * as Exit from "effect/Exit"
-import { AsyncResource } from "node:async_hooks"
+import * as Callbacks from "../../kernel/Callbacks.ts"
 import type { Operation } from "../../kernel/Operation.ts"
 import * as Perform from "../../kernel/Perform.ts"
 import type { Handler } from "./Patch.ts"
@@ -21,7 +21,7 @@ export const returned =
     const callback = all.at(-1)
     if (typeof callback !== "function") return run.read(op, all, live)
     const args = all.slice(0, -1)
-    const caller = new AsyncResource("effect-cassette")
+    const callBack = Callbacks.guarded(run, callback)
     let hasReturned = false
     let thrown: Cause.Cause<unknown> | undefined
     run.begin(op, args).answer(
@@ -33,10 +33,10 @@ export const returned =
         }
       },
       (exit) => {
-        if (exit._tag === "Success") caller.runInAsyncScope(callback, undefined, null, exit.value)
+        if (exit._tag === "Success") callBack(undefined, null, exit.value)
         // Bad arguments are thrown, not passed to the callback.
         else if (!hasReturned && Cause.hasDies(exit.cause)) thrown = exit.cause
-        else if (!Cause.hasInterruptsOnly(exit.cause)) caller.runInAsyncScope(callback, null, Cause.squash(exit.cause))
+        else if (!Cause.hasInterruptsOnly(exit.cause)) callBack(undefined, Cause.squash(exit.cause))
       }
     )
     hasReturned = true

@@ -1,11 +1,11 @@
 /** Timers as calls, so that they fire in their recorded turn and a replay does not wait for them. */
 import * as Exit from "effect/Exit"
-import { AsyncResource } from "node:async_hooks"
 import nodeTimers from "node:timers"
 import timerPromises from "node:timers/promises"
 import { promisify } from "node:util"
+import * as Callbacks from "../../kernel/Callbacks.ts"
 import type { Operation } from "../../kernel/Operation.ts"
-import * as Run from "../../kernel/Run.ts"
+import type * as Run from "../../kernel/Run.ts"
 import * as Patch from "./Patch.ts"
 
 const timerCall = (name: string): Operation<number> => ({ seam: "clock", name, role: "timer" })
@@ -16,19 +16,6 @@ const SignalTimeout = timerCall("AbortSignal.timeout")
 const { clearTimeout, setTimeout } = globalThis
 
 const toMillis = (delay: any): number => (delay >= 1 && delay < 2 ** 31 ? Number(delay) : 1)
-
-/** Keeps the caller's async context. A throw fails the run, and is uncaught only where it would have been. */
-const guarded = (run: Run.Run, callback: Patch.Fn, args: Array<unknown>) => {
-  const caller = new AsyncResource("effect-cassette")
-  return (self: unknown) => {
-    try {
-      caller.runInAsyncScope(callback, self, ...args)
-    } catch (error) {
-      if (!run.closed) run.fail(error)
-      if (!run.offline) throw error
-    }
-  }
-}
 
 const timers = new WeakMap<object, Timer>()
 /** Those that the app has turned into a number. */
@@ -41,7 +28,8 @@ class Timer {
   readonly #run: Run.Run
   readonly #op: Operation<number>
   readonly #millis: number
-  readonly #fire: (self: unknown) => void
+  readonly #callback: ReturnType<typeof Callbacks.guarded>
+  readonly #args: Array<unknown>
   #call: Run.Call | undefined
   #cancel: Run.Cancel | undefined
   #done: Run.Deliver<void, never> | undefined
@@ -53,8 +41,9 @@ class Timer {
     this.#run = run
     this.#op = op
     this.#millis = toMillis(delay)
-    this.#fire = guarded(run, callback, args)
-    this.handle = start([() => (this.#call ? this.#done?.(Exit.void) : run.offline || this.#fire(this.handle)), delay])
+    this.#callback = Callbacks.guarded(run, callback)
+    this.#args = args
+    this.handle = start([() => (this.#call ? this.#done?.(Exit.void) : run.offline || this.#fire()), delay])
     if (run.offline) clearTimeout(this.handle)
     timers.set(this.handle, this)
     this.refresh()
@@ -83,9 +72,13 @@ class Timer {
         if (exit._tag === "Failure") return
         if (this.#op === Interval) this.refresh()
         else numbered.delete(this.id!)
-        this.#fire(this.handle)
+        this.#fire()
       }
     )
+  }
+
+  #fire() {
+    this.#callback(this.handle, ...this.#args)
   }
 
   unref() {
@@ -117,8 +110,8 @@ class Immediate {
 const setImmediate: Patch.Handler = (run, [callback, ...args], live) => {
   if (typeof callback !== "function") return live()
   const immediate = new Immediate()
-  const fire = guarded(run, callback, args)
-  run.defer(() => immediate.cleared || fire(immediate))
+  const fire = Callbacks.guarded(run, callback)
+  run.defer(() => immediate.cleared || fire(immediate, ...args))
   return immediate
 }
 
@@ -169,15 +162,14 @@ const signalTimeout: Patch.Handler = (run, [millis], live) => {
   const controller = new AbortController()
   const call = run.begin<number, unknown, never>(SignalTimeout, millis)
   call.detach()
-  call.answer(
-    (done) => {
+  Callbacks.listen(
+    run,
+    call,
+    (timedOut) => {
       const signal: AbortSignal = live()
-      signal.addEventListener("abort", () => done(Exit.succeed(signal.reason)))
+      signal.addEventListener("abort", () => timedOut(signal.reason))
     },
-    (exit) => {
-      if (exit._tag === "Failure") return
-      Run.within(run, () => controller.abort(exit.value ?? new DOMException("Timed out.", "TimeoutError")))
-    }
+    (reason) => controller.abort(reason ?? new DOMException("Timed out.", "TimeoutError"))
   )
   return controller.signal
 }
