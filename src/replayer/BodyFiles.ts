@@ -19,10 +19,9 @@ const folderOf = (file: string) => `${file.replace(/(\.cassette)?\.json(\.gz)?$/
 /** Each tagged value in the ledger that `wanted` accepts. */
 const find = (cassette: Cassette, wanted: (json: Json.JsonObject) => boolean) => {
   const found: Array<Json.JsonObject> = []
-  const visit = (json: unknown) => {
-    if (typeof json !== "object" || json === null) return
+  const visit = (json: object) => {
     if ("$" in json && wanted(json as Json.JsonObject)) found.push(json as Json.JsonObject)
-    else for (const child of Object.values(json)) visit(child)
+    else for (const child of Object.values(json)) if (typeof child === "object" && child !== null) visit(child)
   }
   visit(cassette.ledger)
   return found

@@ -35,14 +35,16 @@ const storedUrl = (url: string) => {
 
 const storedHeaders = ({ headers, payload: { type } }: Sent): Cassette.Headers => {
   try {
-    return { ...(type && { "content-type": type }), ...Head.headersOf(new Headers(headers)) }
+    const stored = Head.headersOf(new Headers(headers))
+    return type ? { "content-type": type, ...stored } : stored
   } catch {
     // The call is rejected for the same reason.
     return {}
   }
 }
 
-const isRedirect = (status: number) => [301, 302, 303, 307, 308].includes(status)
+const redirects = new Set([301, 302, 303, 307, 308])
+const isRedirect = (status: number) => redirects.has(status)
 
 // Only Bun lets the app change the headers of a fetched response.
 const headersAreMutable = Stock.runtime.startsWith("bun")

@@ -7,7 +7,11 @@ import * as Payload from "./Payload.ts"
 type Fetch = typeof globalThis.fetch
 
 const copyHeaders = (headers: RequestInit["headers"]): Exchange.Sent["headers"] =>
-  headers && Symbol.iterator in headers ? Array.from(headers as Iterable<[string, string]>) : { ...(headers as {}) }
+  headers
+    ? Symbol.iterator in headers
+      ? Array.from(headers as Iterable<[string, string]>)
+      : { ...headers }
+    : undefined
 
 // Not a copy: `init` may be a `Request`, whose fields are getters.
 const withBody = (init: RequestInit, body: ReadableStream): RequestInit =>
