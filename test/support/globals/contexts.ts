@@ -4,7 +4,7 @@ import { AsyncLocalStorage } from "node:async_hooks"
 import { routes, start } from "../harness.ts"
 
 const storage = new AsyncLocalStorage()
-let seen = []
+let seen: Array<string> = []
 const note = (what) => seen.push(`${what} ${storage.getStore()}`)
 // Deno itself gives this handler no context.
 process.on("uncaughtException", ({ message }) => (process.versions.deno ? seen.push(message) : note(message)))
