@@ -70,12 +70,15 @@ const ImportKey: Calls.Described = { ...operation("importKey", describeImport), 
 const importKey: Patch.Handler = (run, args, live) => {
   if (!run.offline) return Perform.promise(ImportKey, args, live)
   const real: Promise<CryptoKey> = Run.unrecorded(live)
-  const wanted = Json.canonical(Value.encode(Operation.describe(ImportKey, args)))
-  const isRecorded = (run as Tape).matcher.entriesOf(ImportKey).some((entry) => Json.canonical(entry.args) === wanted)
+  const wanted = Value.encode(Operation.describe(ImportKey, args))
+  const isRecorded = (run as Tape).matcher.entriesOf(ImportKey).some((entry) => Json.equals(entry.args, wanted))
   if (!isRecorded) return real.catch(() => guessKey(args))
   // A real key is better where the material allows one, because a cache may keep it beyond this replay.
   let key: CryptoKey | undefined
-  real.then((imported) => (key = imported)).catch(() => {})
+  real.then(
+    (imported) => (key = imported),
+    () => {}
+  )
   const value: typeof Results.result = {
     ...Results.result,
     revive: (stored) => key ?? Results.result.revive(stored, args)

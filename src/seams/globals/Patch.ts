@@ -20,6 +20,9 @@ const isDouble = (value: any): boolean =>
   typeof value === "function" &&
   (["mock", "isMock", "clock", "isSinonProxy"].some((mark) => value[mark]) || value.name.startsWith("bound #"))
 
+/** A property was replaced since the builtin modules' exports were brought up to date. */
+let changed = false
+
 export class Patch {
   readonly #target: any
   readonly #key: PropertyKey
@@ -34,22 +37,30 @@ export class Patch {
     this.#describe = describe
   }
 
-  /** Covers whatever is there now, as a test's mock may have removed ours. Returns how to let go. */
-  hold(onChange: () => void): () => void {
+  /** Covers whatever is there now, as a test's mock may have removed ours. Returns what to release. */
+  hold(): Cover | undefined {
     const found = this.#target[this.#key]
-    if (Object(found) !== found) return () => {}
-    // A double that was put over ours stays on top, where it sees the calls of a replay too.
     const last = this.#last
+    if (last && last.users > 0 && found !== undefined && found === last.ours.value) {
+      last.users++
+      return last
+    }
+    if (Object(found) !== found) return undefined
+    // A double that was put over ours stays on top, where it sees the calls of a replay too.
     const isOverOurs = last && last.users > 0 && !this.#covers.has(found) && isDouble(found) && !isDouble(last.stock)
     const cover = (this.#last = isOverOurs ? last : (this.#covers.get(found) ?? this.#cover(found)))
-    const define = (property: PropertyDescriptor) =>
-      Reflect.defineProperty(this.#target, this.#key, property) && onChange()
-    if (!isOverOurs && !this.#shows(cover)) define(cover.ours)
+    if (!isOverOurs && !this.#shows(cover)) this.#define(cover.ours)
     cover.users++
-    return () => {
-      // Whoever patched over ours keeps theirs.
-      if (--cover.users === 0 && this.#shows(cover)) define(cover.before)
-    }
+    return cover
+  }
+
+  release(cover: Cover | undefined): void {
+    // Whoever patched over ours keeps theirs.
+    if (cover && --cover.users === 0 && this.#shows(cover)) this.#define(cover.before)
+  }
+
+  #define(property: PropertyDescriptor) {
+    if (Reflect.defineProperty(this.#target, this.#key, property)) changed = true
   }
 
   #cover(stock: object): Cover {
@@ -106,17 +117,17 @@ export const intercepting = (stock: Fn, handler: Handler, part?: Part): Fn =>
     return run ? handler(run, args, (given = args) => stock.apply(this, given), this) : stock.apply(this, args)
   }
 
+const apply = <A>(step: () => A) =>
+  Run.quietly(() => {
+    const result = step()
+    // For `import { randomUUID } from "node:crypto"`.
+    if (changed) syncBuiltinESMExports()
+    changed = false
+    return result
+  })
+
 /** Returns how to release them. */
 export const hold = (patches: ReadonlyArray<Patch>): (() => void) => {
-  let changed = false
-  const apply = <A>(step: () => A) =>
-    Run.quietly(() => {
-      changed = false
-      const result = step()
-      // For `import { randomUUID } from "node:crypto"`.
-      if (changed) syncBuiltinESMExports()
-      return result
-    })
-  const releases = apply(() => patches.map((patch) => patch.hold(() => (changed = true))))
-  return () => apply(() => releases.forEach((release) => release()))
+  const covers = apply(() => patches.map((patch) => patch.hold()))
+  return () => apply(() => patches.forEach((patch, index) => patch.release(covers[index])))
 }
