@@ -1,2 +1,2 @@
 export * from "./testing/Replays.ts"
-export * from "./testing/TestCassette.ts"
+export * as TestCassette from "./testing/TestCassette.ts"

@@ -7,7 +7,7 @@ import { assertVerdict, replay, routes, start, until } from "./support/harness.t
 import { answering, ask } from "./support/probe.ts"
 import { current, launch, runtimes } from "./support/runtimes.ts"
 import { dial, serve } from "./support/serve.ts"
-import * as Corpus from "../src/replayer/Corpus.ts"
+import * as Corpus from "../src/stores/Corpus.ts"
 
 const parent = mkdtempSync(join(tmpdir(), "cassette-faults-"))
 after(() => rmSync(parent, { recursive: true }))

@@ -6,11 +6,12 @@ import crypto from "node:crypto"
 import { gunzipSync } from "node:zlib"
 import { Cassette, format } from "./Cassette.ts"
 import * as Json from "./Json.ts"
+import * as Summary from "./Summary.ts"
 import * as Tags from "./Tags.ts"
 
 export const maxBytes: number = 32 * 1024 * 1024
-export const maxDepth = 400
-export const maxObjects = 2_000_000
+const maxDepth = 400
+const maxObjects = 2_000_000
 
 /** The cassette is unreadable or incomplete. The message gives the cause. */
 export class Refused extends Data.TaggedError("Refused")<{ readonly message: string }> {}
@@ -125,6 +126,6 @@ const verify = (json: unknown, options: ParseOptions | undefined): Cassette => {
 export const incompleteness = (cassette: Cassette): Refused | undefined => {
   const fatal = cassette.omitted.filter((omission) => omission.fatal)
   if (fatal.length === 0) return undefined
-  const reasons = fatal.map(({ what, why, fix }) => `${what} was left out, because ${why}.${fix ? ` ${fix}` : ""}`)
+  const reasons = fatal.map((omission) => [Summary.omission(omission), omission.fix].filter(Boolean).join(" "))
   return new Refused({ message: `The cassette is incomplete: ${reasons.join(" Also, ")}` })
 }

@@ -1,6 +1,6 @@
 /** One-line descriptions of the parts of a cassette. */
 import * as Body from "./Body.ts"
-import type { Cassette, Entry } from "./Cassette.ts"
+import type { Cassette, Entry, Omission } from "./Cassette.ts"
 import * as Json from "./Json.ts"
 
 export const excerpt = (text: string, length = 200): string =>
@@ -63,6 +63,8 @@ export const uncompared = (calls: ReadonlyArray<Pick<Entry, "seam" | "op" | "arg
   }
   return Array.from(warnings)
 }
+
+export const omission = ({ what, why }: Omission): string => `${what} was left out, because ${why}.`
 
 /** `POST /orders/:id` for a request, `job receipts` for a job. */
 export const route = ({ input }: Pick<Cassette, "input">): string =>

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { basename, dirname, join } from "node:path"
 import type { Cassette } from "../cassette/Cassette.ts"
-import * as Corpus from "../replayer/Corpus.ts"
+import * as Corpus from "../stores/Corpus.ts"
 import * as Cache from "../stores/Cache.ts"
 import { CassetteStore } from "../stores/CassetteStore.ts"
 import * as Key from "../stores/Key.ts"

@@ -75,9 +75,6 @@ export const sections = {
   redactions: {
     fields: ["redactions", "omitted"],
     text: ({ redactions, omitted }) =>
-      lines(
-        table(redactions.map(({ at, by, rule }) => [at, `by ${by}`, rule])),
-        ...omitted.map(({ what, why }) => `${what} was left out, because ${why}.`)
-      )
+      lines(table(redactions.map(({ at, by, rule }) => [at, `by ${by}`, rule])), ...omitted.map(Summary.omission))
   }
 } satisfies Record<string, Section>

@@ -1,8 +1,8 @@
 /** The response of a run that is kept, copied as the client receives it. */
-import * as Exit from "effect/Exit"
 import { Buffer } from "node:buffer"
 import * as Body from "../cassette/Body.ts"
 import type * as Cassette from "../cassette/Cassette.ts"
+import * as Callbacks from "../kernel/Callbacks.ts"
 import * as Head from "../kernel/Head.ts"
 import * as Message from "../kernel/Message.ts"
 import type { Operation } from "../kernel/Operation.ts"
@@ -73,12 +73,13 @@ export const source = (response: Response, run: Run.Run, copy: Copy): Source | u
   }
   let hangUp: ((reason: unknown) => void) | undefined
   let hasHungUp = false
-  run.begin(HangUp, undefined).answer(
-    (done) => void (hangUp = (reason) => done(Exit.succeed(reason))),
-    (exit) => {
-      if (exit._tag === "Failure") return
+  Callbacks.listen(
+    run,
+    run.begin(HangUp, undefined),
+    (happened) => (hangUp = happened),
+    (reason) => {
       copy.end("aborted")
-      Run.within(run, () => reader.cancel(exit.value)).catch(() => {})
+      reader.cancel(reason).catch(() => {})
     }
   )
   return {

@@ -8,8 +8,6 @@ import * as Encodings from "./Encodings.ts"
 import type { Policy, Reason, Rules } from "./Rules.ts"
 import * as StandIn from "./StandIn.ts"
 
-export { masked } from "./StandIn.ts"
-
 interface Secret {
   readonly value: string
   readonly reason: Reason

@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer"
 import type { Cassette, Outcome, Redaction } from "../cassette/Cassette.ts"
 import type { Json } from "../cassette/Json.ts"
 import { Dictionary } from "./Dictionary.ts"
-import { masked, reachOf } from "./Replacements.ts"
+import { reachOf } from "./Replacements.ts"
 import * as Rules from "./Rules.ts"
 import * as Shapes from "./Shapes.ts"
 import * as StandIn from "./StandIn.ts"
@@ -49,7 +49,7 @@ const blanking = (cassette: Cassette, isReplay: boolean) => {
   const claim = (value: string, { by, rule, as }: Rules.Reason) => {
     if (isReplay && isHanded.value(value)) return undefined
     if (by !== "shape") return value !== "" || as ? "*" : undefined
-    return rule === "card-number" ? masked + value.slice(-4) : masked
+    return rule === "card-number" ? StandIn.masked + value.slice(-4) : StandIn.masked
   }
   const policy = Rules.policyOf(redactions, (shape) => shapes.has(shape))
   const isAppMade = ({ at, mark }: Redaction) => mark !== undefined && fromApp.test(at) && !isHanded.mark(mark)
@@ -109,19 +109,20 @@ export const conceal = <Report extends Quotes>(
 
   const [real, { isStandIn, holds }] = [new Dictionary(), contentsOf(cassette)]
   const claim = (value: string, reason: Rules.Reason) => {
-    if (real.known.has(value)) return masked
+    if (real.known.has(value)) return StandIn.masked
     // A parser can quote only what the cassette gave it.
-    if (value === "*" || value.startsWith(masked) || reason.rule === "json-error") return undefined
+    if (value === "*" || value.startsWith(StandIn.masked) || reason.rule === "json-error") return undefined
     if (isStandIn(value) || holds(value)) return undefined
-    real.add({ value, standIn: "x".repeat(value.length), replacement: masked, reason }, reachOf(value, reason))
-    return masked
+    real.add({ value, standIn: "x".repeat(value.length), replacement: StandIn.masked, reason }, reachOf(value, reason))
+    return StandIn.masked
   }
   const own = Rules.policyOf(redactions)
   const policy = { ...defaults, name: (name: string) => own.name(name) ?? defaults.name(name), path: own.path }
   const learning = new Walk(policy, { claim })
   for (const json of [...sent, ...warnings, ...differences, actual ?? null]) learning.args(json as Json)
   const walk = new Walk(policy, { claim, search: real.search })
-  const hide = (json: unknown) => walk.value(typeof json === "string" ? json.replace(cutKey, masked) : (json as Json))
+  const hide = (json: unknown) =>
+    walk.value(typeof json === "string" ? json.replace(cutKey, StandIn.masked) : (json as Json))
   const hideFields = (holder: object) =>
     Object.fromEntries(Object.entries(holder).map(([key, json]) => [key, hide(json)]))
   return {

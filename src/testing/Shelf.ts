@@ -5,7 +5,7 @@ import * as Fs from "node:fs/promises"
 import * as Path from "node:path"
 import { setTimeout } from "node:timers/promises"
 import { Cassette } from "../cassette/Cassette.ts"
-import * as Corpus from "../replayer/Corpus.ts"
+import * as Corpus from "../stores/Corpus.ts"
 import * as Files from "../stores/Files.ts"
 import * as FileName from "./FileName.ts"
 

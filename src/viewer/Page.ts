@@ -146,7 +146,7 @@ export const render = (cassette: Cassette.Cassette, report?: Report): string => 
     section(
       "Left out",
       omitted.some(({ fatal }) => fatal) && tag("cannot be replayed", "bad"),
-      omitted.map(({ what, why, fix }) => h`<p>${what} was left out, because ${why}. ${fix}</p>`),
+      omitted.map((omission) => h`<p>${Summary.omission(omission)} ${omission.fix}</p>`),
       true
     ),
     section(

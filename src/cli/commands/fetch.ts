@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { join } from "node:path"
-import * as Corpus from "../../replayer/Corpus.ts"
+import * as Corpus from "../../stores/Corpus.ts"
 import * as Cache from "../../stores/Cache.ts"
 import * as Key from "../../stores/Key.ts"
 import * as Command from "../Command.ts"

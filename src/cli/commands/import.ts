@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs"
 import { readFile } from "node:fs/promises"
 import { parse } from "node:path"
+import * as Summary from "../../cassette/Summary.ts"
 import * as Import from "../../formats/Import.ts"
-import * as Corpus from "../../replayer/Corpus.ts"
+import * as Corpus from "../../stores/Corpus.ts"
 import * as Command from "../Command.ts"
 import * as Layout from "../Layout.ts"
 import * as Output from "../Output.ts"
@@ -21,7 +22,7 @@ export default Command.make({
     const cassette = Import.read(await readFile(source!), parse(source!).name, redact)
     await Corpus.write(out, cassette)
     const { ledger, omitted } = cassette
-    for (const { what, why } of omitted) Output.warn(`${what} was left out, because ${why}.`)
+    for (const omission of omitted) Output.warn(Summary.omission(omission))
     return {
       json: { file: out, imported: ledger.length, omitted },
       text: `Imported ${Layout.count(ledger.length, "call")} to ${out}`

@@ -1,5 +1,5 @@
 import * as Redaction from "../../redaction/Redaction.ts"
-import * as Corpus from "../../replayer/Corpus.ts"
+import * as Corpus from "../../stores/Corpus.ts"
 import * as Command from "../Command.ts"
 import * as Layout from "../Layout.ts"
 

@@ -1,4 +1,4 @@
-import * as Corpus from "../../replayer/Corpus.ts"
+import * as Corpus from "../../stores/Corpus.ts"
 import * as Upkeep from "../../testing/Upkeep.ts"
 import * as Command from "../Command.ts"
 import * as Layout from "../Layout.ts"

@@ -106,7 +106,7 @@ export const make = Effect.fnUntraced(function* (
   // Transactions are never under `made`'s own key, so a statement takes the same steps inside one as outside, and
   // need not look there.
   const statements = Statement.make(acquirer, driver.compiler, driver.spanAttributes, driver.transformRows, borrower)
-  const client = Object.assign(statements, { ...made, ...statements, safe: statements }) as SqlClient.SqlClient
+  const client = Object.assign(statements, made, { unsafe: statements.unsafe, safe: statements }) as SqlClient.SqlClient
   const stock: Transactions.Stock = live ?? {
     afterCommit: made.afterCommit,
     transactionService: Context.Service(`${made.transactionService.key}/replayed`),

@@ -7,7 +7,7 @@ import type { Cassette, Entry } from "../cassette/Cassette.ts"
 import { Refused } from "../cassette/Document.ts"
 import * as Json from "../cassette/Json.ts"
 import * as Run from "../kernel/Run.ts"
-import * as Files from "../stores/Files.ts"
+import * as Files from "./Files.ts"
 
 const maxInline = 1024 * 1024
 

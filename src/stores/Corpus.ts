@@ -5,7 +5,7 @@ import * as Fs from "node:fs/promises"
 import { join } from "node:path"
 import type { Cassette } from "../cassette/Cassette.ts"
 import * as Document from "../cassette/Document.ts"
-import * as Files from "../stores/Files.ts"
+import * as Files from "./Files.ts"
 import * as BodyFiles from "./BodyFiles.ts"
 
 export const defaultFolder = "test/cassettes"
