@@ -237,6 +237,21 @@ test("a new call that comes one turn of the event loop after the response diverg
   assertVerdict(await change(app(false), app(true)), "diverged")
 })
 
+test("work that no seam sees gets a turn of the event loop for each answer", async () => {
+  const app = program(
+    Effect.promise(async () => {
+      let turns = 0
+      let isDone = false
+      const count = () => isDone || (turns++, Stock.immediately(count))
+      count()
+      for (let timer = 0; timer < 20; timer++) await new Promise((wake) => setTimeout(wake, 1))
+      isDone = true
+      return turns >= 20
+    })
+  )
+  assert.equal((await roundTrip(app)).text, "true")
+})
+
 test("verify gives each file of a long corpus its own verdict, in order", async () => {
   const app = program(ask("question"))
   const files = {

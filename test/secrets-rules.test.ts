@@ -236,6 +236,23 @@ test("the first part of a Zstandard file keeps its size, and the cassette says w
   assert.deepEqual(Secrets.scan(cassette), [])
 })
 
+test("a replay that needs a blanked Zstandard block says so", async () => {
+  const part = zlib.zstdCompressSync(Array.from({ length: 5000 }, (_, index) => index * 7919).join()).subarray(0, 2000)
+  const app = routes((app) => app.get("/", (c) => c.body(part, 206)))
+  const { report } = await replay(app, (await record(app)).cassette)
+  assert.equal(report.verdict, "mismatch")
+  assert.match(report.warnings.join(), /outcome.response.body ends inside a Zstandard block/)
+})
+
+test("compressed bytes that happen to spell a secret's name stay as they are", async () => {
+  // The file name in a gzip header stands for such a chance.
+  const plain = zlib.gzipSync("nothing secret")
+  const named = Buffer.concat([plain.subarray(0, 10).with(3, 8), Buffer.from("\x01pw=Zk81mQp4\0"), plain.subarray(10)])
+  const app = routes((app) => app.put("/", async (c) => c.text(String(zlib.gunzipSync(await c.req.arrayBuffer())))))
+  const { cassette } = await roundTrip(app, { init: { method: "PUT", body: named } })
+  assert.deepEqual(Buffer.from(cassette.input.body.data.base64, "base64"), named)
+})
+
 test("a Zstandard body that was cut is searched as far as it goes", async () => {
   const token = "Zk81mQp4Lx93VbTt20HhYc7w"
   const rows = Array.from({ length: 30_000 }, (_, index) => `row ${index * 7919}`)

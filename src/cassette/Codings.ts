@@ -16,23 +16,24 @@ const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH, BROTLI_PARAM_QUALITY, ZSTD_e_flush
 const limit = { maxOutputLength: 32 * 1024 * 1024 }
 const options = (mayBeCut: boolean, finishFlush: number) => (mayBeCut ? { ...limit, finishFlush } : limit)
 
+class TooLarge extends RangeError {}
+const overLimit = "a compressed body holds more than 32 MiB"
+
 /** Each takes a decoder of its own. */
 const maxFrames = 10_000
 
 const unzstd = (bytes: Uint8Array, mayBeCut: boolean) => {
   const { frames } = Zstandard.layoutOf(bytes)
   if (frames.length === 0) throw new Error("it holds no frame")
+  if (frames.length > maxFrames) throw new TooLarge(`a compressed body has more than ${maxFrames} frames`)
   let size = 0
   const pieces = frames.map((frame) => {
-    if (size > limit.maxOutputLength || frames.length > maxFrames) throw tooLarge()
     const piece = zlib.zstdDecompressSync(frame, options(mayBeCut, ZSTD_e_flush))
-    size += piece.length
+    if ((size += piece.length) > limit.maxOutputLength) throw new TooLarge(overLimit)
     return piece
   })
   return Buffer.concat(pieces)
 }
-
-const tooLarge = () => Object.assign(new RangeError(), { code: "ERR_BUFFER_TOO_LARGE" })
 
 /** For a search, to which it does no harm that other bytes can read as the start of such a stream. */
 export const cutRawDeflate: Coding = {
@@ -105,12 +106,18 @@ export const open = (
       const plain = coding.decode(bytes, mayBeCut)
       if (!isMisread(bytes, plain, coding)) return { plain, coding }
     } catch (cause) {
-      if ((cause as { code?: string }).code === "ERR_BUFFER_TOO_LARGE")
-        throw new RangeError("a compressed body holds more than 32 MiB", { cause })
+      if (cause instanceof TooLarge) throw cause
+      if ((cause as { code?: string }).code === "ERR_BUFFER_TOO_LARGE") throw new TooLarge(overLimit, { cause })
     }
   }
   return undefined
 }
+
+/** Whether `bytes` hold more than a stream of `coding`. A decoder passes over that. */
+export const hasTail = (bytes: Uint8Array, coding: Coding): boolean =>
+  coding.name === "zstd"
+    ? Zstandard.layoutOf(bytes).frames.reduce((size, { length }) => size + length, 0) < bytes.length
+    : open(bytes.subarray(0, -1), [coding], false) !== undefined
 
 /**
  * Undoes each coding that a `Content-Encoding` lists. Many clients decode a body and keep its header, so bytes that

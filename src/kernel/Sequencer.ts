@@ -4,7 +4,6 @@
  */
 import * as Run from "./Run.ts"
 import * as Stock from "./Stock.ts"
-import * as Turns from "./Turns.ts"
 
 /** An answer that is awaited, with its place in the recording. */
 interface Awaited {
@@ -37,7 +36,7 @@ export interface Options {
   readonly patience: () => number
   /** Wait briefly for a call that is due before answering a later one. */
   readonly inOrder: boolean
-  /** Work that no seam sees gets a turn of the event loop before the run counts as quiet. */
+  /** Work that no seam sees gets one more turn before the run counts as quiet. */
   readonly lingers: boolean
 }
 
@@ -113,7 +112,8 @@ export class Sequencer {
     this.#cancelTick = undefined
     if (this.#armed || this.#stopped) return
     this.#armed = true
-    Turns.next(this.#step)
+    // A whole turn of the event loop for each step, or work that no seam sees would fall behind the answers.
+    Stock.immediately(this.#step)
   }
 
   stop(): void {

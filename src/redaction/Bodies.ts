@@ -104,8 +104,9 @@ export const edit = (body: Body.Body, outer: Place, pass: Pass.Pass, headers?: J
 
   const { plain, layers, isBlanked } = whole ? { plain: stored, layers: [], isBlanked: false } : unwrap(stored, headers)
   if (isBlanked) pass.edited?.(blanking, place)
-  // A decoder skips what follows its stream, and may have taken plain bytes for one.
-  const asStored = () => (layers.length > 0 ? rewrite(stored, []) : undefined)
+  // Only where a decoder passed over some, since compressed bytes look like a secret's name now and then.
+  const outermost = layers.at(-1)
+  const asStored = () => (outermost && Codings.hasTail(stored, outermost) ? rewrite(stored, []) : undefined)
   return rewrite(plain, layers, isBlanked) ?? asStored() ?? { body, move: (offset) => offset }
 }
 

@@ -20,9 +20,12 @@ const maxHints = 5
 
 const isDraw = ({ by, rule }: Redaction) => by === "origin" && rule === "random"
 const isDigest = ({ by, rule }: Redaction) => by === "origin" && rule === "crypto"
+const isCutBlock = ({ by, rule }: Redaction) => by === "shape" && rule === "cut-zstd-block"
 
 const hint = (redaction: Redaction) => {
   const { at, rule } = redaction
+  if (isCutBlock(redaction))
+    return `The body at ${at} ends inside a Zstandard block. That block cannot be searched for secrets and was filled with zeros, which may be the cause.`
   const allow = `If it is no secret, record again with redact: { allow: [${JSON.stringify(rule)}] }`
   const cause = `at ${at} was replaced, which may be the cause.`
   if (isDraw(redaction))
@@ -62,6 +65,7 @@ export const near = (
     by === "name" && played.has(Number(/^ledger\[(\d+)\]\.(?:value|stream)/.exec(at)?.[1]))
   // What the app computes from a draw or a digest looks nothing like it, so any difference may come from one.
   const causes = [
+    ...redactions.filter(isCutBlock),
     ...redactions.filter(isDraw),
     ...suspects,
     ...redactions.filter(isDigest),

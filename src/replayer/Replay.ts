@@ -26,37 +26,26 @@ export interface Replay {
   readonly calls: ReadonlyArray<Call>
 }
 
-/** Most replays are only judged, so the response and the calls are decoded when they are asked for. */
-class Finished implements Replay {
-  readonly report: Report.Report
-  readonly error: unknown
-  readonly #calls: ReadonlyArray<Made>
-  readonly #sent: Cassette.Response | undefined
-  #response: Response | undefined
-
-  constructor(report: Report.Report, error: unknown, calls: ReadonlyArray<Made>, sent: Cassette.Response | undefined) {
-    this.report = report
-    this.error = error
-    this.#calls = calls
-    this.#sent = sent
-  }
-
-  get response() {
-    return (this.#response ??= this.#sent && toResponse(this.#sent))
-  }
-
-  get calls() {
-    return this.#calls.map(({ seam, op, args }) => ({ seam, op, args: Value.decode(args) }))
-  }
-}
-
 /** `sent` is the app's own response, where the report has concealed some of it. */
 export const make = (
   report: Report.Report,
   error?: unknown,
   calls: ReadonlyArray<Made> = [],
   sent: Cassette.Response | undefined = report.actual?.response
-): Replay => new Finished(report, error, calls, sent)
+): Replay => {
+  let response: Response | undefined
+  // Most replays are only judged, so these two are decoded when they are asked for.
+  return {
+    report,
+    error,
+    get response() {
+      return (response ??= sent && toResponse(sent))
+    },
+    get calls() {
+      return calls.map(({ seam, op, args }) => ({ seam, op, args: Value.decode(args) }))
+    }
+  }
+}
 
 const toResponse = ({ status, headers, body }: Cassette.Response) =>
   new Response(Head.isBodiless(status) ? null : Body.decode(body), { status, headers: Head.toHeaders(headers) })

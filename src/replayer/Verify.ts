@@ -1,6 +1,5 @@
 /** Replays a corpus in one process, and folds equal differences into findings. */
 import * as Effect from "effect/Effect"
-import * as Semaphore from "effect/Semaphore"
 import * as Document from "../cassette/Document.ts"
 import * as Json from "../cassette/Json.ts"
 import * as Run from "../kernel/Run.ts"
@@ -30,12 +29,8 @@ export interface Verified {
   readonly findings: ReadonlyArray<{ readonly message: string; readonly files: ReadonlyArray<string> }>
 }
 
-/**
- * Replays that start together go through the same code at the same time, which costs far less than taking turns. The next wave does
- * not wait for a few stragglers, such as replays that diverge and wait out their patience.
- */
-const wave = 48
-const stragglers = 16
+/** Enough to overlap the waits of replays that diverge. More would queue for the thread pool past their patience. */
+const concurrency = 16
 
 const check = async (replayer: Engine.Setup | undefined, file: string): Promise<Checked> => {
   let report: Report.Report
@@ -80,18 +75,9 @@ export const verify = Effect.fnUntraced(function* (
   if (all.length === 0) return yield* Corpus.empty(paths)
   const files = all.filter((_file, at) => at % of === index - 1)
   let done = 0
-  const room = Semaphore.makeUnsafe(wave + stragglers)
   const checkOne = (file: string) =>
-    Run.unrecorded(check, replayer, file).finally(() => {
-      Effect.runSync(room.release(1))
-      onProgress?.(++done, files.length)
-    })
-  const checks: Array<Promise<Checked>> = []
-  for (let at = 0; at < files.length; at += wave) {
-    yield* room.take(wave)
-    checks.push(...files.slice(at, at + wave).map(checkOne))
-  }
-  const results = yield* Effect.promise(() => Promise.all(checks))
+    Run.unrecorded(check, replayer, file).finally(() => onProgress?.(++done, files.length))
+  const results = yield* Effect.forEach(files, (file) => Effect.promise(() => checkOne(file)), { concurrency })
   const failed = results.flatMap(({ file, report }) => (report ? { file, report } : []))
   const findings = Array.from(Map.groupBy(failed, ({ report }) => causeOf(report)).values(), (group) => {
     const { reason, differences } = group[0]!.report

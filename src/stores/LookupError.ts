@@ -42,6 +42,7 @@ const conclude = ({ pruned, hasFailed, isPartial, removals }: Evidence): [Lookup
 
 export const notFound = (ref: string, steps: ReadonlyArray<string>, evidence: Evidence): LookupError => {
   const [reason, conclusion] = conclude(evidence)
-  const detail = ref === "latest" ? "" : ` ${conclusion}`
+  const ifEmpty = reason === "missing" ? " The store is empty: by default, only a run that fails is kept." : ""
+  const detail = ref === "latest" ? ifEmpty : ` ${conclusion}`
   return new LookupError({ reason, message: [`No cassette found for ${quote(ref)}.${detail}`, ...steps].join("\n  ") })
 }
