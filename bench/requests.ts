@@ -52,7 +52,7 @@ type Samples = Record<string, Array<Record<string, number>>>
 const sample = async (runtime: string): Promise<Samples> => {
   const samples: Samples = {}
   const [generations, rounds] = quick ? [1, 3] : [2, 24]
-  const scale = (quick ? 0.3 : 1) * (postgres ? 1 : 0.2)
+  const scale = (quick ? 0.2 : 1) * (postgres ? 1 : 0.2)
   const wanted = (variant: string) =>
     !quick || runtime === Object.keys(runtimes)[0] || variant === "plain" || variant === "recorded"
   for (let generation = 0; generation < generations; generation++) {
