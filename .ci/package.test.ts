@@ -55,8 +55,7 @@ const ways = Array.from(readme.matchAll(/^\| (\w+) +\| `(.+?)` +\| `(.+?)` +\|$/
 
 before(async () => {
   await succeeds(`npm pack --pack-destination ${cwd}`, root)
-  await succeeds("npm init --yes")
-  for (const command of /^npm pkg set .*\n.*/m.exec(readme)[0].split("\n")) await succeeds(command)
+  for (const command of /^npm init .*\n.*\n.*/m.exec(readme)[0].split("\n")) await succeeds(command)
   await succeeds(`npm install --save-dev @types/node@${manifest.devDependencies["@types/node"]}`)
 })
 after(() => Fs.rmSync(cwd, { recursive: true }))
