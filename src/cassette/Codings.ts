@@ -35,11 +35,17 @@ const unzstd = (bytes: Uint8Array, mayBeCut: boolean) => {
   return Buffer.concat(pieces)
 }
 
+/** Some servers leave out zlib's frame. Only its end tells such a stream from other bytes, so it must be whole. */
+const rawDeflate: Coding = {
+  name: "deflate",
+  decode: (bytes) => zlib.inflateRawSync(bytes, limit),
+  encode: (plain) => zlib.deflateRawSync(plain)
+}
+
 /** For a search, to which it does no harm that other bytes can read as the start of such a stream. */
 export const cutRawDeflate: Coding = {
-  name: "deflate",
-  decode: (bytes) => zlib.inflateRawSync(bytes, options(true, Z_SYNC_FLUSH)),
-  encode: (plain) => zlib.deflateRawSync(plain)
+  ...rawDeflate,
+  decode: (bytes) => zlib.inflateRawSync(bytes, options(true, Z_SYNC_FLUSH))
 }
 
 const codings: ReadonlyArray<Coding> = [
@@ -55,12 +61,7 @@ const codings: ReadonlyArray<Coding> = [
     decode: (bytes, mayBeCut) => zlib.inflateSync(bytes, options(mayBeCut, Z_SYNC_FLUSH)),
     encode: (plain) => zlib.deflateSync(plain)
   },
-  {
-    // Some servers leave out zlib's frame. Only its end tells such a stream from other bytes, so it must be whole.
-    name: "deflate",
-    decode: (bytes) => zlib.inflateRawSync(bytes, limit),
-    encode: (plain) => zlib.deflateRawSync(plain)
-  },
+  rawDeflate,
   {
     name: "zstd",
     signature: /^(?:28b52ffd|5.2a4d18)/,

@@ -11,7 +11,7 @@ import type { Played } from "./Engine.ts"
 import * as OutcomeDifferences from "./OutcomeDifferences.ts"
 import { type Difference, refused, type Report } from "./Report.ts"
 
-const distinct = (texts: Array<string>) => (texts.length > 1 ? [...new Set(texts)] : texts)
+const distinct = (texts: Array<string>) => [...new Set(texts)]
 
 const bootDifferences = (played: Played, cassette: Cassette): Array<Difference> => {
   const messages = distinct(

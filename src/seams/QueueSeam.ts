@@ -47,8 +47,11 @@ class Parents {
   }
 
   of(queue: string, job: string): string | undefined {
-    const oldestFirst = [...this.#links.slice(this.#next), ...this.#links.slice(0, this.#next)]
-    return oldestFirst.findLast((link) => link[1] === job && link[0] === queue)?.[2]
+    for (let back = 1; back <= this.#links.length; back++) {
+      const link = this.#links.at(this.#next - back)!
+      if (link[1] === job && link[0] === queue) return link[2]
+    }
+    return undefined
   }
 }
 

@@ -9,7 +9,6 @@ const privateMembers = new Set(["d", "p", "q", "dp", "dq", "qi", "oth", "k", "pr
 
 /** Results are bytes, text, booleans, keys, pairs of keys and JSON web keys. */
 const store = (result: any): unknown => {
-  if (typeof result === "boolean") return result
   if (typeof result === "string" || ArrayBuffer.isView(result)) return secret(result)
   if (result instanceof ArrayBuffer) return { buffer: secret(new Uint8Array(result)) }
   if (result instanceof CryptoKey) {

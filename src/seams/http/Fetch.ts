@@ -6,12 +6,10 @@ import * as Payload from "./Payload.ts"
 
 type Fetch = typeof globalThis.fetch
 
-const copyHeaders = (headers: RequestInit["headers"]): Exchange.Sent["headers"] =>
-  headers
-    ? Symbol.iterator in headers
-      ? Array.from(headers as Iterable<[string, string]>)
-      : { ...headers }
-    : undefined
+const copyHeaders = (headers: RequestInit["headers"]): Exchange.Sent["headers"] => {
+  if (!headers) return undefined
+  return Symbol.iterator in headers ? Array.from(headers as Iterable<[string, string]>) : { ...headers }
+}
 
 // Not a copy: `init` may be a `Request`, whose fields are getters.
 const withBody = (init: RequestInit, body: ReadableStream): RequestInit =>
