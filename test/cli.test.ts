@@ -188,6 +188,13 @@ for (const [runner, command] of Object.entries(runners)) {
   })
 }
 
+test("a generated test spells every character outside ASCII as an escape", async () => {
+  const config = "a\u200bß.ts"
+  app.write(config, app.read("cassette.config.ts"))
+  const { json } = await app.json("test", "tea", "--dir", "escaped", "--config", config)
+  assert.match(app.read(json.test), /import config from "\.\.\/a\\u200b\\u00df\.ts"/)
+})
+
 test("test overwrites neither an edited test nor another recording, and copies no secret", async () => {
   const { json } = await app.json("test", "tea")
   assertExit(await app.cli("test", "tea", "--expect-fixed"), 0)

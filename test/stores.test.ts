@@ -154,6 +154,9 @@ test("variables override options, and both are checked at startup", async () => 
   for (const name of ["CASSETTE_MAX_COUNT", "CASSETTE_MAX_BYTES", "CASSETTE_MAX_AGE_DAYS"]) {
     await assert.rejects(start({}, { [name]: "1k" }), { message: new RegExp(`${name}.*"1k".*whole number`) })
   }
+  for (const CASSETTE_MAX_COUNT of ["1e3", "0x10", "1.000", "+5"]) {
+    await assert.rejects(start({}, { CASSETTE_MAX_COUNT }), { message: /whole number/ })
+  }
   await assert.rejects(start({ maxCount: 0 }, {}), { _tag: "StoreError" })
   await assert.rejects(start({ dir: "" }, {}), { _tag: "StoreError" })
 })

@@ -62,8 +62,11 @@ export const text = (
 
 const Limit = Schema.Number.check(Schema.makeFilter((n) => n === Infinity || (Number.isInteger(n) && n > 0)))
 
+/** `Number` alone would read "1.000" as 1. */
+const parseLimit = (text: string) => (/^([1-9]\d*|Infinity)$/.test(text) ? Number(text) : text)
+
 export const limit = (variable: string, option = Infinity): Effect.Effect<number, StoreError> =>
-  ofStore(variable, option, kind("a whole number above 0, or Infinity", Limit, Number))
+  ofStore(variable, option, kind("a whole number above 0, or Infinity", Limit, parseLimit))
 
 export const url = (variable: string, option: string | undefined): Effect.Effect<string, StoreError> =>
   text(variable, option, /^https?:\/\/[\w.:[\]-]+(\/\S*)?$/, "an http or https URL")

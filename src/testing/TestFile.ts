@@ -5,7 +5,7 @@ import type { Cassette } from "../cassette/Cassette.ts"
 import { Refused } from "../cassette/Document.ts"
 import * as Summary from "../cassette/Summary.ts"
 import * as Corpus from "../stores/Corpus.ts"
-import { printable } from "../replayer/Printable.ts"
+import { escaped, printable } from "../replayer/Printable.ts"
 import { ifMissing } from "../stores/Files.ts"
 import * as FileName from "./FileName.ts"
 
@@ -28,7 +28,7 @@ export interface Options {
 /** The same recording, although one of the two may have been updated. */
 export const isCopy = (a: Cassette, b: Cassette): boolean => a.id === b.id && a.recordedAt === b.recordedAt
 
-const literal = (text: string) => printable(JSON.stringify(text))
+const literal = (text: string) => JSON.stringify(text).replace(/[^ -~]/g, escaped)
 
 const source = (cassette: Cassette, name: string, { dir, config, runner, expectFixed }: Options) => {
   const { module } = runners[runner]
